@@ -9,6 +9,7 @@ from nextpick import Engine
 from nextpick.api.http.handlers.users import _contents
 from nextpick.api.runtime.catalog_updater import Served
 from nextpick.api.runtime.challenger import ChallengerLoader
+from nextpick.api.runtime.reloader import Reloader
 from nextpick.client import Client
 from nextpick.errors import RequestError, SettingError, StoreError
 from nextpick.live.catalog_state import CatalogState
@@ -100,6 +101,19 @@ def test_what_is_new_in_a_challenger_keeps_its_attributes_and_contents(store):
     assert facts == [("A", 9, "Elm"), ("B", 9, "Elm"), ("C", 3, "Oak"), ("D", 4, None)]
     # So an order of these is credited to a click on the bundle.
     assert _contents(Served(active, CatalogState(), challenger), "A") == ["A", "C"]
+
+
+def test_an_experiment_that_starts_during_a_load_is_not_taken_for_stopped(store):
+    publish(store, ladder())
+    followed = []
+
+    def follow_experiment(running):
+        followed.append(running)
+        reloader.stop()
+
+    reloader = Reloader(store, lambda _: store.start_experiment("popular"), follow_experiment)
+    reloader.run(prepare=lambda: None)
+    assert [running and running.against for running in followed] == ["popular"]
 
 
 def test_only_the_service_takes_a_placement():

@@ -14,7 +14,7 @@ from nextpick.store.store import Store
 
 log = logging.getLogger(__name__)
 
-_POLL = 0.2
+_POLL = 0.1
 _RETRY_AFTER = 30.0
 
 _Listing = list[tuple[str, int, int]]
@@ -52,8 +52,11 @@ class Reloader:
             try:
                 prepare()
                 pointer = self._store.pointer()
+                served_before = self._serving
                 self._follow_active(pointer)
-                self._follow_experiment(pointer.running_experiment)
+                # A load reads the experiment itself, and may find a newer one than this pointer's.
+                if self._serving == served_before:
+                    self._follow_experiment(pointer.running_experiment)
             except Exception as error:
                 self._report(error)
             self.tried.set()
