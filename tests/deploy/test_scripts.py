@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,12 @@ case $1 in
   list) echo "$INSTALLED" ;;
   index) exit "${UNREACHABLE:-0}" ;;
   install) case "$*" in *--no-deps*) exit "${NO_WHEEL:-0}" ;; esac; echo Downloading ;;
+esac
+"""
+PYTHON = """
+case $2 in
+  *libcuda*) [ -n "$DRIVER" ] ;;
+  *) echo "$2" >imports ;;
 esac
 """
 
@@ -36,7 +43,7 @@ def run(tmp_path):
         shutil.copy(ROOT / file, tmp_path)
     programs = tmp_path / ".venv" / "bin"
     write_program(programs / "pip", PIP)
-    write_program(programs / "python", '[ -n "$DRIVER" ]')
+    write_program(programs / "python", PYTHON)
     write_program(programs / "uname", 'echo "${SYSTEM:-Linux}"')
     for name in ("python3", "ruff", "mypy", "lint-imports"):
         write_program(programs / name, "")
@@ -90,6 +97,20 @@ def test_without_that_index_setup_says_so_and_goes_on(run, tmp_path, failure):
     assert (done.returncode, "GB of CUDA" in done.stderr) == (0, True)
     assert pip_calls(tmp_path, "index")[0].endswith("--timeout 5 --retries 0")
     assert pip_calls(tmp_path, "install")[-1].endswith("--editable .")
+
+
+def test_setup_leaves_no_kernel_to_compile(run, tmp_path):
+    run("scripts/setup")
+    program = (tmp_path / "imports").read_text() + "import sys; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    with_kernels = [
+        ".".join(path.relative_to(ROOT / top).with_suffix("").parts)
+        for top in ("service", "training")
+        for path in (ROOT / top).rglob("*.py")
+        if "\n@kernel" in path.read_text()
+    ]
+    assert with_kernels
+    assert set(with_kernels) <= set(imported)
 
 
 def test_ci_cannot_pass_without_the_servers(run, tmp_path, monkeypatch):

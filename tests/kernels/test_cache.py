@@ -3,8 +3,10 @@
 import errno
 import importlib
 import os
+import stat
 import sys
 import tempfile
+from pathlib import Path
 
 import numba
 import pytest
@@ -177,6 +179,33 @@ def test_a_read_only_install_with_no_home_compiles_once(package, no_home):
     package.install(PLAIN)
     assert [package.start(), package.start()] == [(1, False), (1, True)]
     assert (cache_folder(), numba.config.CACHE_DIR) == (no_home, "")
+
+
+@pytest.fixture
+def image(package, no_home, tmp_path, monkeypatch):
+    """A read-only cache. Only a mount stops root from writing, so the check is told so too."""
+    folder = tmp_path / "image"
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(folder))
+    package.install(PLAIN)
+    package.start()
+    folder.chmod(0o555)
+    monkeypatch.setattr(os, "access", lambda path, _: path != folder)
+    return folder
+
+
+def test_the_kernels_in_a_read_only_image_are_used(package, no_home, image):
+    assert package.start() == (1, True)
+    copy = Path(numba.config.CACHE_DIR)
+    assert copy.parent == no_home
+    assert copy.stat().st_mode & stat.S_IWUSR
+
+
+def test_a_copy_of_an_images_kernels_that_is_half_done_is_finished(package, no_home, image):
+    package.start()
+    (code,) = no_home.rglob("*.nbc")
+    code.unlink()
+    numba.config.CACHE_DIR = str(image)
+    assert package.start() == (1, True)
 
 
 def test_a_temporary_folder_that_others_can_write_is_not_used(package, no_home):

@@ -46,7 +46,7 @@ spec:
           resources:
             requests: {cpu: "2", memory: 2Gi, ephemeral-storage: 4Gi}
             limits: {memory: 2Gi}
-          # A first start compiles the kernels.
+          # On another kind of processor than the image was built on, the kernels are compiled.
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2

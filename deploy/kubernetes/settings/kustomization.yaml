@@ -18,4 +18,3 @@ configMapGenerator:
       - AWS_DEFAULT_REGION=us-east-1
       # The root file system is read-only. /tmp is a volume.
       - NEXTPICK_CACHE_DIR=/tmp/nextpick
-      - NUMBA_CACHE_DIR=/tmp/numba

@@ -6,15 +6,17 @@ import, for the types in its annotations: ``int``, ``float``, ``bool``, the cont
 middle of a request.
 """
 
+import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.extending import overload
 
-from nextpick.files import cache_folder
+from nextpick.files import cache_folder, replacing
 from nextpick.kernels.fingerprint import fingerprint
 from nextpick.kernels.signatures import signatures_of
 
@@ -73,6 +75,8 @@ def _compile(function: F, fastmath: bool | set[str]) -> F:
 
 def _with_cache(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     """``function``, not compiled yet, or ``None`` if there is no folder to cache it in."""
+    with suppress(OSError):
+        _take_over_a_read_only_cache()
     decorate = numba.njit(cache=True, **options)
     with suppress(RuntimeError):
         return decorate(function)
@@ -85,6 +89,25 @@ def _with_cache(function: Callable[..., Any], options: dict[str, Any]) -> Any:
         return None
     finally:
         numba.config.CACHE_DIR = usual_folder
+
+
+def _take_over_a_read_only_cache() -> None:
+    """Such as an image's, in a confined container. Numba reads none that it cannot write to."""
+    given = Path(numba.config.CACHE_DIR)
+    if numba.config.CACHE_DIR and given.is_dir() and not os.access(given, os.W_OK):
+        own = cache_folder() / "kernels"
+        numba.config.CACHE_DIR = str(own)
+        _copy_missing_files(given, own)
+
+
+def _copy_missing_files(source: Path, target: Path) -> None:
+    """Each appears whole, since another process may be reading. Permissions are not copied."""
+    for path in source.rglob("*.nb[ic]"):
+        copy = target / path.relative_to(source)
+        if not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(copy, durable=False) as file:
+                file.write(path.read_bytes())
 
 
 def _load_or_compile(compiled: Any, signature: tuple[Any, ...]) -> bool:
