@@ -11,6 +11,7 @@ from typing import Any, Self, cast
 
 import httpx
 from pydantic import BaseModel
+from pydantic_core import from_json, to_json
 
 from nextpick import live_schema as live
 from nextpick.errors import NextpickError, SettingError
@@ -32,6 +33,7 @@ Ids = Collection[AnyId]
 _ENDPOINTS = {Request: "recommend", SimilarRequest: "similar", RerankRequest: "rerank"}
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _TEMPORARY_STATUSES = (429, 502, 503, 504)
+_JSON = {"Content-Type": "application/json"}
 _FIRST_PAUSE = 0.1
 _MOST_DOUBLINGS = 6
 
@@ -201,8 +203,10 @@ class Client(Recommender):
     def _send(
         self, path: str, fields: Fields | None = None, is_write: bool = False
     ) -> httpx.Response:
-        method = "GET" if fields is None else "POST"
-        request = self._http.build_request(method, path, json=fields)
+        if fields is None:
+            request = self._http.build_request("GET", path)
+        else:
+            request = self._http.build_request("POST", path, content=to_json(fields), headers=_JSON)
         for attempt in count():
             try:
                 reply = self._http.send(request)
@@ -243,7 +247,7 @@ def _was_turned_away(reply: httpx.Response, error: ServiceError) -> bool:
 
 def _parsed(reply: httpx.Response) -> Any:
     try:
-        return reply.json()
+        return from_json(reply.content)
     except ValueError:
         raise ServiceError("the answer is not JSON; check the address", reply.status_code) from None
 

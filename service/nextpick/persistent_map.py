@@ -1,7 +1,7 @@
 """An immutable mapping whose updates and differences cost in proportion to what changed."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, compress
 from operator import is_not
 from typing import Any, TypeVar
@@ -24,6 +24,10 @@ class PersistentMap(Mapping[str, Value]):
     def get(self, key: str, default: Any = None) -> Any:
         return self._buckets[hash(key) % _BUCKETS].get(key, default)
 
+    def take(self, keys: Iterable[str], default: Value) -> list[Value]:
+        buckets = self._buckets
+        return [buckets[hash(key) % _BUCKETS].get(key, default) for key in keys]
+
     def __iter__(self) -> Iterator[str]:
         return chain.from_iterable(self._buckets)
 
@@ -44,11 +48,15 @@ class PersistentMap(Mapping[str, Value]):
         following._size = sum(map(len, following._buckets))
         return following
 
-    def differing_keys(self, other: "PersistentMap[Value]") -> set[str]:
-        """The keys that only one of the two has, or that have different values."""
-        keys: set[str] = set()
+    def changes_since(
+        self, other: "PersistentMap[Value]", default: Value
+    ) -> Iterator[tuple[str, Value, Value]]:
+        """Each key whose value differs, with the other's and this one's, or else ``default``."""
         unshared = map(is_not, self._buckets, other._buckets)
         for own, others in compress(zip(self._buckets, other._buckets, strict=True), unshared):
-            keys.update(key for key, value in own.items() if others.get(key) != value)
-            keys.update(others.keys() - own.keys())
-        return keys
+            for key, value in own.items():
+                old = others.get(key, default)
+                if old is not value and old != value:
+                    yield key, old, value
+            for key in others.keys() - own.keys():
+                yield key, others[key], default

@@ -20,6 +20,8 @@ def check_own_columns(body: Additions, columns: Mapping[Task, Attributes]) -> No
     for task in TASKS:
         standard = RESERVED_FIELDS.union(STANDARD_ATTRIBUTES[task])
         for place, line in enumerate(body.lines(task)):
+            if standard.issuperset(line):
+                continue
             for name in line.keys() - standard:
                 column = columns[task].get(name)
                 if column is None:

@@ -18,9 +18,10 @@ Where a value is empty, the cell's position is the point. Each fact has a cell o
 writers never conflict. ``live/additions.py`` makes the changes that add and remove.
 """
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from operator import itemgetter
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -32,18 +33,37 @@ from nextpick.terms import TASKS
 
 _REVISION = "catalog"
 CHANGED = Change(_REVISION, put={"changed": ""})
-_ENTRY_FIELDS = {
-    "hidden": ("hidden_by_name",),
-    "unhidden": ("unhidden_at",),
-    "stock": ("in_stock", "stock_stated_at"),
-    "added": ("added_at",),
-    "title": ("title",),
-    "description": ("description",),
-    "parts": ("parts",),
-    "price": ("price", "price_stated_at"),
+
+
+class _Fact(NamedTuple):
+    """One that has a cell for each id, and where an ``EntryState`` keeps it."""
+
+    value_field: str | None = None
+    read: Callable[[str], object] = str
+    """From the cell's text to that value."""
+    position_field: str | None = None
+
+    def places(self) -> tuple[int | None, int | None]:
+        fields = EntryState._fields
+        return (
+            fields.index(self.value_field) if self.value_field else None,
+            fields.index(self.position_field) if self.position_field else None,
+        )
+
+
+_ENTRY_FACTS = {
+    "hidden": _Fact("hidden_by_name", lambda _: True),
+    "unhidden": _Fact(position_field="unhidden_at"),
+    "stock": _Fact("in_stock", "1".__eq__, "stock_stated_at"),
+    "added": _Fact(position_field="added_at"),
+    "title": _Fact("title"),
+    "description": _Fact("description"),
+    "parts": _Fact("parts", lambda text: tuple(orjson.loads(text))),
+    "price": _Fact("price", orjson.loads, "price_stated_at"),
 }
-"""For each fact that has one cell for an id, where ``EntryState`` keeps it."""
-_FACTS = (*_ENTRY_FIELDS, "feed", "attribute")
+_FACTS = (*_ENTRY_FACTS, "feed", "attribute")
+_ATTRIBUTES = EntryState._fields.index("attributes")
+_UNHIDDEN_AT = EntryState._fields.index("unhidden_at")
 _SUBJECTS = {f"{fact}:{task}": (fact, task) for fact in _FACTS for task in TASKS}
 
 KEYS = [_REVISION, *_SUBJECTS]
@@ -88,13 +108,16 @@ def read_catalog(cells: Iterable[Cell]) -> CatalogState:
     """The state that these cells hold. Those of other keys are passed over."""
     drafts = {task: _Draft(TaskState()) for task in TASKS}
     revision = 0
+    writes = defaultdict[tuple[int, str], dict[str, str]](dict)
+    for key, field, position, value in cells:
+        writes[position, key][field] = value
     # In the order of writing, since an unhide lifts only a feed that came before it.
-    for key, field, position, value in sorted(cells, key=itemgetter(2, 0)):
+    for position, key in sorted(writes):
         if key == _REVISION:
             revision = position
         elif key in _SUBJECTS:
             fact, task = _SUBJECTS[key]
-            drafts[task].put(fact, field, value, position)
+            drafts[task].put(fact, writes[position, key], position)
     return CatalogState(revision, {task: draft.finish() for task, draft in drafts.items()})
 
 
@@ -111,8 +134,7 @@ def follow_catalog(state: CatalogState, commits: Iterable[tuple[int, Change]]) -
             revision = position
             for field in change.drop:
                 drafts[task].drop(fact, field)
-            for field, value in change.put.items():
-                drafts[task].put(fact, field, value, position)
+            drafts[task].put(fact, change.put, position)
     tasks = {task: draft.finish() for task, draft in drafts.items()}
     return state if tasks == state.tasks else CatalogState(revision, tasks)
 
@@ -122,51 +144,38 @@ class _Draft:
 
     def __init__(self, before: TaskState) -> None:
         self._before = before
-        self._entries: dict[str, EntryState] = {}
+        self._entries: dict[str, list[Any]] = {}
+        """The fields of each ``EntryState`` that has been touched."""
         self._feed = before.feed
         self._feed_is_new = False
         self._unhidden: set[str] = set()
 
-    def put(self, fact: str, field: str, value: str, position: int) -> None:
-        match fact:
-            case "hidden":
-                self.amend(field, hidden_by_name=True)
-            case "unhidden":
-                self.amend(field, unhidden_at=position)
-                self._unhidden.add(field)
-            case "feed":
-                self._replace_feed(value, position)
-            case "stock":
-                self.amend(field, in_stock=value == "1", stock_stated_at=position)
-            case "added":
-                self.amend(field, added_at=position)
-            case "title":
-                self.amend(field, title=value)
-            case "description":
-                self.amend(field, description=value)
-            case "parts":
-                self.amend(field, parts=tuple(orjson.loads(value)))
-            case "price":
-                self.amend(field, price=orjson.loads(value), price_stated_at=position)
-            case "attribute":
+    def put(self, fact: str, cells: Mapping[str, str], position: int) -> None:
+        """``cells`` are the values by field."""
+        if fact == "feed":
+            for text in cells.values():
+                self._replace_feed(text, position)
+        elif fact == "attribute":
+            for field, text in cells.items():
                 id, name = orjson.loads(field)
-                self.amend(id, attributes={**self._entry(id).attributes, name: orjson.loads(value)})
+                entry = self._entry(id)
+                entry[_ATTRIBUTES] = {**entry[_ATTRIBUTES], name: orjson.loads(text)}
+        else:
+            self._put_entry_fact(_ENTRY_FACTS[fact], cells, position)
+        if fact == "unhidden":
+            self._unhidden.update(cells)
 
     def drop(self, fact: str, field: str) -> None:
         if fact == "attribute":
             id, dropped = orjson.loads(field)
-            kept = {
-                name: own for name, own in self._entry(id).attributes.items() if name != dropped
+            entry = self._entry(id)
+            entry[_ATTRIBUTES] = {
+                name: own for name, own in entry[_ATTRIBUTES].items() if name != dropped
             }
-            self.amend(id, attributes=kept)
-        else:
-            self.amend(field, **{name: getattr(UNMENTIONED, name) for name in _ENTRY_FIELDS[fact]})
-
-    def amend(self, id: str, **facts: object) -> None:
-        entry = self._entry(id)
-        amended = entry._replace(**facts)  # type: ignore[arg-type]
-        if amended != entry:
-            self._entries[id] = amended
+            return
+        for place in _ENTRY_FACTS[fact].places():
+            if place is not None:
+                self._entry(field)[place] = UNMENTIONED[place]
 
     def finish(self) -> TaskState:
         before = self._before
@@ -174,13 +183,30 @@ class _Draft:
         if newly_lifted := self._unhidden & self._feed:
             lifted |= newly_lifted
         same_lifted = lifted is before.lifted or lifted == before.lifted
-        if not self._entries and self._feed is before.feed and same_lifted:
+        olds = before.entries.take(self._entries, UNMENTIONED)
+        news = map(EntryState._make, self._entries.values())
+        changed = {
+            id: new for id, old, new in zip(self._entries, olds, news, strict=True) if new != old
+        }
+        if not changed and self._feed is before.feed and same_lifted:
             return before
-        entries = before.entries.updated(self._entries)
+        entries = before.entries.updated(changed)
         return replace(before, entries=entries, feed=self._feed, lifted=lifted)
 
-    def _entry(self, id: str) -> EntryState:
-        return self._entries.get(id) or self._before.entries.get(id, UNMENTIONED)
+    def _put_entry_fact(self, fact: _Fact, cells: Mapping[str, str], position: int) -> None:
+        value_place, position_place = fact.places()
+        for id, text in cells.items():
+            entry = self._entry(id)
+            if value_place is not None:
+                entry[value_place] = fact.read(text)
+            if position_place is not None:
+                entry[position_place] = position
+
+    def _entry(self, id: str) -> list[Any]:
+        entry = self._entries.get(id)
+        if entry is None:
+            entry = self._entries[id] = list(self._before.entries.get(id, UNMENTIONED))
+        return entry
 
     def _replace_feed(self, text: str, position: int) -> None:
         feed = frozenset(id for line in text.split("\n") if line for id in orjson.loads(line))
@@ -189,4 +215,6 @@ class _Draft:
         self._feed = before if unchanged else feed
         self._feed_is_new = True
         # Writes that arrive together share a position, and of those the unhide counts as later.
-        self._unhidden = {id for id in self._unhidden if self._entries[id].unhidden_at == position}
+        self._unhidden = {
+            id for id in self._unhidden if self._entries[id][_UNHIDDEN_AT] == position
+        }

@@ -52,10 +52,11 @@ class TaskState:
     """Those of the feed that have been unhidden since."""
 
     def hides(self, id: str) -> bool:
-        if id in self.feed and id not in self.lifted:
-            return True
         entry: EntryState = self.entries.get(id, UNMENTIONED)
-        return entry.hidden_by_name
+        return entry.hidden_by_name or self.feed_hides(id)
+
+    def feed_hides(self, id: str) -> bool:
+        return id in self.feed and id not in self.lifted
 
     def hidden(self) -> list[str]:
         """In ascending order."""
@@ -75,9 +76,8 @@ class TaskState:
         }
         return TaskState(self.entries.updated(shown))
 
-    def changed_since(self, other: "TaskState") -> Iterator[str]:
-        """The ids of which the two states say different things. One may come twice."""
-        yield from self.entries.differing_keys(other.entries)
+    def fed_otherwise(self, other: "TaskState") -> Iterator[str]:
+        """The ids that the two states' stock feeds may treat differently. One may come twice."""
         for own, others in ((self.feed, other.feed), (self.lifted, other.lifted)):
             if own is not others:
                 yield from (id for id in own if id not in others)

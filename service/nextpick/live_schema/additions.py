@@ -86,6 +86,8 @@ class NewBundle(_NewEntry, total=False):
 
 def _with_own_columns(standard_fields: frozenset[str]) -> AfterValidator:
     def check(line: dict[str, Any]) -> dict[str, Any]:
+        if standard_fields.issuperset(line):
+            return line
         for name in line.keys() - standard_fields:
             if name in RESERVED_FIELDS or len(name) > MAX_ID_LENGTH:
                 raise ValueError(f"{name[:40]!r} is not a field of this entry")
@@ -106,8 +108,9 @@ def adds_entry(line: Line) -> bool:
 
     A price feed also reports on products that were deleted, or never sold here.
     """
-    if any(line[name] is not None for name in _PLACING_FIELDS.intersection(line)):
-        return True
+    for name in _PLACING_FIELDS.intersection(line):
+        if line[name] is not None:
+            return True
     return line.get("available") is None and line.keys() <= RESERVED_FIELDS
 
 

@@ -128,7 +128,9 @@ class LiveCatalog:
 
     def updated(self, state: CatalogState) -> tuple["LiveCatalog", dict[Task, Difference]]:
         """The catalogue in another state, which may be an earlier one."""
-        edits = {task: self._edits(task, state) for task in TASKS}
+        changed, edits = {}, {}
+        for task in TASKS:
+            changed[task], edits[task] = _changes(self.state.tasks[task], state.tasks[task])
         gained = _new_mentions(edits)
         lost = _new_mentions({task: [edit.undoing() for edit in edits[task]] for task in TASKS})
         ids = {kind: own.with_mentions(gained[kind], lost[kind]) for kind, own in self.ids.items()}
@@ -139,8 +141,8 @@ class LiveCatalog:
             remade, new_parts = self._new_parts(task, edits[task], ids)
             sizes = ids[task].size, ids[PART_KINDS[task]].size
             parts[task] = self.parts[task].with_rows(remade, new_parts, *sizes)
-            changed = state.tasks[task].changed_since(self.state.tasks[task])
-            restated = _rows_of(chain(changed, gained[task], lost[task]), ids[task])
+            fed = state.tasks[task].fed_otherwise(self.state.tasks[task])
+            restated = _rows_of(chain(changed[task], fed, gained[task], lost[task]), ids[task])
             statements = self._statements(task, restated, ids[task], state)
             stated[task] = self.stated[task].updated(restated, statements, ids[task].size)
             if task == "items":
@@ -190,9 +192,11 @@ class LiveCatalog:
         """A row that no addition names has nothing, as on a worker that never gave it one."""
         statements: list[Statement] = []
         for start in range(0, len(rows), SLICE):
-            some = ids.take(rows[start : start + SLICE])
-            old = _entries_of(some, self.ids[task], self.state.tasks[task])
-            statements += zip(old, _entries_of(some, ids, state.tasks[task]), strict=True)
+            some = rows[start : start + SLICE]
+            wanted = ids.take(some)
+            old = _entries_of(some, wanted, self.ids[task], self.state.tasks[task])
+            new = _entries_of(some, wanted, ids, state.tasks[task])
+            statements += zip(old, new, strict=True)
         return statements
 
     def _repriced_bundles(
@@ -204,15 +208,6 @@ class LiveCatalog:
             return rows
         repriced_items = np.append(differences["items"].restated, items.price_heirs)
         return np.union1d(rows, contents.holders.take(repriced_items).targets)
-
-    def _edits(self, task: Task, state: CatalogState) -> list[_Edit]:
-        """Of the entries that are added in either state."""
-        old, new = self.state.tasks[task].entries, state.tasks[task].entries
-        edits = (
-            _Edit(id, old.get(id, UNMENTIONED), new.get(id, UNMENTIONED))
-            for id in new.differing_keys(old)
-        )
-        return [edit for edit in edits if edit.old.added_at or edit.new.added_at]
 
     def _new_parts(
         self, task: Task, edits: list[_Edit], ids: Mapping[Kind, IdTable]
@@ -236,12 +231,24 @@ class LiveCatalog:
         return remade, new_parts.with_rows(places, trained_parts.take(restored))
 
 
-def _entries_of(wanted: list[str], ids: IdTable, state: TaskState) -> list[EntryState]:
-    has_row = (ids.find(wanted) != UNKNOWN).tolist()
-    return [
-        state.entries.get(id, UNMENTIONED) if known else UNMENTIONED
-        for id, known in zip(wanted, has_row, strict=True)
-    ]
+def _changes(before: TaskState, after: TaskState) -> tuple[list[str], list[_Edit]]:
+    """The ids whose entries differ, and the edits of those that are added in either state."""
+    ids, edits = [], []
+    for id, old, new in after.entries.changes_since(before.entries, UNMENTIONED):
+        ids.append(id)
+        if old.added_at or new.added_at:
+            edits.append(_Edit(id, old, new))
+    return ids, edits
+
+
+def _entries_of(rows: Rows, wanted: list[str], ids: IdTable, state: TaskState) -> list[EntryState]:
+    """``wanted`` are the ids of these rows."""
+    entries = state.entries.take(wanted, UNMENTIONED)
+    added = np.flatnonzero(rows >= len(ids.trained))
+    has_no_row = ids.find(wanted[place] for place in added.tolist()) == UNKNOWN
+    for place in added[has_no_row].tolist():
+        entries[place] = UNMENTIONED
+    return entries
 
 
 def _rows_of(wanted: Iterator[str], ids: IdTable) -> Rows:

@@ -32,9 +32,12 @@ class Statements(NamedTuple):
 
     @classmethod
     def of(cls, state: TaskState, ids: list[str]) -> Self:
-        entries = [state.entries.get(id, UNMENTIONED) for id in ids]
+        entries = state.entries.take(ids, UNMENTIONED)
+        hidden = np.array([entry.hidden_by_name for entry in entries], np.bool_)
+        if state.feed:
+            hidden |= np.array(list(map(state.feed_hides, ids)), np.bool_)
         return cls(
-            hidden=np.array(list(map(state.hides, ids)), np.bool_),
+            hidden=hidden,
             added_at=np.array([entry.added_at for entry in entries], np.int64),
             stock_stated_at=np.array([entry.stock_stated_at for entry in entries], np.int64),
             in_stock=np.array([entry.in_stock for entry in entries], np.bool_),
