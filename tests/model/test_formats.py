@@ -83,5 +83,6 @@ def test_components_are_optional_both_ways(store):
         rewrite_manifest(store, version, change)
         assert Engine.open(store.root).recommend("items", user_id="u") == expected
     rewrite_manifest(store, version, lambda manifest: manifest.needs.append("shop.items.prices"))
-    with pytest.raises(ModelError, match=r"needs the component shop\.items\.prices"):
-        store.load()
+    for load in (store.load, store.load_shop):
+        with pytest.raises(ModelError, match=r"needs the component shop\.items\.prices"):
+            load()

@@ -11,7 +11,8 @@ import pytest
 from nextpick import Engine
 from nextpick.model.exchange import model_from_arrays
 from nextpick.store import index_cache
-from nextpick.store.index_cache import SPARE_VERSIONS, IndexCache
+from nextpick.store.index_cache import IndexCache
+from nextpick.store.index_folders import SPARE_VERSIONS
 from support.models import ladder, overwrite, publish, random_arrays
 
 

@@ -123,7 +123,13 @@ def _attribute_components(name: str, attributes: Attributes) -> dict[str, Compon
 
 
 def model_of(stored: StoredComponents, geometries: Mapping[Task, Geometry]) -> Model:
-    shop = Shop(
+    shop = shop_of(stored)
+    embeddings = {task: _embeddings(stored, task, own) for task, own in geometries.items()}
+    return Model(shop, embeddings)
+
+
+def shop_of(stored: StoredComponents) -> Shop:
+    return Shop(
         users=stored.vocabulary("shop.users"),
         tags=stored.vocabulary("shop.tags"),
         items=_catalog(stored, "shop.items"),
@@ -138,8 +144,6 @@ def model_of(stored: StoredComponents, geometries: Mapping[Task, Geometry]) -> M
         emails=bool(stored.number("shop.emails", False)),
         guest_ids=frozenset(stored.vocabulary("shop.guest_ids", Vocabulary.of([])).tolist()),
     )
-    embeddings = {task: _embeddings(stored, task, own) for task, own in geometries.items()}
-    return Model(shop, embeddings)
 
 
 def _catalog(stored: StoredComponents, name: str) -> Catalog:

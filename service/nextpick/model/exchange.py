@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import compress
@@ -81,7 +82,8 @@ def write_arrays(
         entries = np.delete(np.arange(len(learned.entries), dtype=np.int32), learned.absent)
         arrays[_IDS[task]] = np.array(shop.catalog(task).ids.take(entries), dtype=str)
         arrays |= _split(learned.users[users], layout.users)
-        arrays |= _split(learned.entries[entries], layout.entries)
+        points = learned.entries[entries] if len(learned.absent) else learned.entries
+        arrays |= _split(points, layout.entries)
         arrays |= {name: np.array(value) for name, value in learned.geometry._asdict().items()}
         if not learned.trained[users].all():
             arrays[layout.user_mask] = learned.trained[users]
@@ -224,11 +226,9 @@ def _ids(given: dict[str, Array], name: str) -> list[str]:
 
 
 def _once_each(ids: list[str], name: str) -> list[str]:
-    met = set()
-    for text in ids:
-        if text in met:
-            raise DataError(f"{name} holds {text!r} twice")
-        met.add(text)
+    if len(set(ids)) < len(ids):
+        repeated = next(id for id, count in Counter(ids).items() if count > 1)
+        raise DataError(f"{name} holds {repeated!r} twice")
     return ids
 
 
@@ -242,9 +242,9 @@ def _texts(array: Array, name: str) -> list[str]:
         ids: list[str] = [text.strip(BLANKS) for text in texts]
     except (UnicodeError, TypeError) as error:
         raise DataError(f"{name} holds an id that is not valid Unicode") from error
-    for text in ids:
-        if not 1 <= len(text) <= MAX_ID_LENGTH:
-            raise DataError(f"{name}: an id has {len(text)} characters, not 1 to {MAX_ID_LENGTH}")
+    for length in set(map(len, ids)):
+        if not 1 <= length <= MAX_ID_LENGTH:
+            raise DataError(f"{name}: an id has {length} characters, not 1 to {MAX_ID_LENGTH}")
     return ids
 
 

@@ -26,9 +26,11 @@ class Texts:
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> Self:
-        encoded = [text.encode() for text in texts]
-        offsets = np.array([0, *map(len, encoded)], np.int64).cumsum()
-        return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets)
+        listed = list(texts)
+        joined = "".join(listed)
+        sizes = map(len, listed if joined.isascii() else map(str.encode, listed))
+        offsets = np.append(0, np.fromiter(sizes, np.int64, len(listed)).cumsum())
+        return cls(np.frombuffer(joined.encode(), np.uint8), offsets)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -46,11 +48,14 @@ class Vocabulary(Texts):
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> Self:
-        return super().of(sorted(set(texts)))
+        # Unlike a set, this keeps any order that they have, which makes sorting quick.
+        return super().of(sorted(dict.fromkeys(texts)))
 
     def find(self, ids: Texts | Iterable[str]) -> Rows:
         """Each id's row, or ``UNKNOWN``."""
         if isinstance(ids, Texts):
+            if np.array_equal(ids.offsets, self.offsets) and np.array_equal(ids.data, self.data):
+                return np.arange(len(ids), dtype=np.int32)
             joined = _join(ids.data, ids.offsets, np.arange(len(ids), dtype=np.int32))
         else:
             joined = np.frombuffer(_END.join([*ids, ""]).encode(errors="surrogateescape"), np.uint8)

@@ -34,7 +34,7 @@ class Model:
     embeddings: dict[Task, Embeddings]
 
     def __post_init__(self) -> None:
-        _check_shop(self.shop)
+        check_shop(self.shop)
         require(bool(self.embeddings), "the model has neither items nor bundles")
         for task, embeddings in self.embeddings.items():
             _check_embeddings(task, embeddings, self.shop)
@@ -44,7 +44,7 @@ class Model:
                 check_ranker(embeddings.ranker, self.shop, task)
 
 
-def _check_shop(shop: Shop) -> None:
+def check_shop(shop: Shop) -> None:
     check_texts("user ids", shop.users, shop.users.offsets.size - 1)
     check_texts("tags", shop.tags, shop.tags.offsets.size - 1)
     for name, catalog in (("item", shop.items), ("bundle", shop.bundles)):

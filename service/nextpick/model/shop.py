@@ -9,7 +9,7 @@ import numpy as np
 
 from nextpick.arrays import Bools, Doubles, Longs, Rows, TwoD
 from nextpick.emails import normal_user_id
-from nextpick.model.attributes import Attributes
+from nextpick.model.attributes import Attributes, NumberColumn
 from nextpick.model.history import History
 from nextpick.model.ids import UNKNOWN, Texts, Vocabulary
 from nextpick.model.inventory import Inventory, LeftOut
@@ -39,6 +39,11 @@ class Catalog:
 
     def popularity(self) -> Longs:
         return self.history.popularity()
+
+    def prices(self) -> Doubles:
+        """NaN where there is none."""
+        column = self.attributes.get("price")
+        return column.numbers if isinstance(column, NumberColumn) else np.full(len(self), np.nan)
 
     def inventory_of(self, ids: list[str]) -> Inventory:
         """What the tables said of these ids, whether or not they have a row."""

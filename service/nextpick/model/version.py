@@ -7,13 +7,15 @@ from pathlib import Path
 
 from nextpick.arrays import Array
 from nextpick.errors import ModelError
-from nextpick.files import checksum, map_array, replacing, save_array
+from nextpick.files import map_array, replacing, save_array
 from nextpick.model import format_1
-from nextpick.model.components import components_of, model_of
+from nextpick.model.checksums import sha256_of
+from nextpick.model.components import components_of, model_of, shop_of
 from nextpick.model.geometry import Boxes, Geometry, Vectors
 from nextpick.model.learned import Embeddings
 from nextpick.model.manifest import FILE, FORMAT, Manifest, Provenance, TaskSummary
-from nextpick.model.model import Model
+from nextpick.model.model import Model, check_shop
+from nextpick.model.shop import Shop
 from nextpick.model.stored import StoredComponents, arrays_of
 
 
@@ -29,7 +31,8 @@ def write_version(folder: Path, model: Model, provenance: Provenance) -> Manifes
     for name, array in arrays_of(components).items():
         path = folder / f"{name}.npy"
         save_array(path, array)
-        checksums[path.name] = checksum(path)
+        _make_read_only(path)
+        checksums[path.name] = sha256_of(path)
     created = datetime.now(UTC)
     manifest = Manifest(
         **provenance.model_dump(),
@@ -42,30 +45,57 @@ def write_version(folder: Path, model: Model, provenance: Provenance) -> Manifes
     )
     with replacing(folder / FILE) as file:
         file.write(manifest.dump())
-    for path in folder.iterdir():
-        path.chmod(path.stat().st_mode & 0o444)
+    _make_read_only(folder / FILE)
     return manifest
 
 
 def read_version(folder: Path) -> Version:
     """Check every file against its checksum and map it. Raises ``ModelError``."""
+    manifest = _manifest_in(folder)
+    stored = _stored(folder, manifest, list(manifest.checksums))
+    model = model_of(stored, {task: _geometry(own) for task, own in manifest.tasks.items()})
+    _require_known(manifest.needs, stored)
+    return Version(manifest, model)
+
+
+def read_shop(folder: Path) -> Shop:
+    """As ``read_version``, for the shop's own files."""
+    manifest = _manifest_in(folder)
+    files = [file for file in manifest.checksums if file.startswith("shop.")]
+    stored = _stored(folder, manifest, files)
+    shop = shop_of(stored)
+    check_shop(shop)
+    _require_known([name for name in manifest.needs if name.startswith("shop.")], stored)
+    return shop
+
+
+def _require_known(needs: list[str], stored: StoredComponents) -> None:
+    if unknown := sorted(set(needs) - stored.known):
+        raise ModelError(f"it needs the component {unknown[0]}, which only a later nextpick reads")
+
+
+def _make_read_only(path: Path) -> None:
+    path.chmod(path.stat().st_mode & 0o444)
+
+
+def _manifest_in(folder: Path) -> Manifest:
     manifest = Manifest.read(folder)
     if manifest.version != folder.name:
         raise ModelError(f"its folder holds version {manifest.version}")
+    return manifest
+
+
+def _stored(folder: Path, manifest: Manifest, files: list[str]) -> StoredComponents:
     arrays = {
-        file.removesuffix(".npy"): _checked_array(folder / file, expected)
-        for file, expected in manifest.checksums.items()
+        file.removesuffix(".npy"): _checked_array(folder / file, manifest.checksums[file])
+        for file in files
     }
-    stored = StoredComponents(format_1.upgrade_arrays(arrays) if manifest.format == 1 else arrays)
-    model = model_of(stored, {task: _geometry(own) for task, own in manifest.tasks.items()})
-    if unknown := sorted(set(manifest.needs) - stored.known):
-        raise ModelError(f"it needs the component {unknown[0]}, which only a later nextpick reads")
-    return Version(manifest, model)
+    return StoredComponents(format_1.upgrade_arrays(arrays) if manifest.format == 1 else arrays)
 
 
 def _checked_array(path: Path, expected: str) -> Array:
     try:
-        if checksum(path) != expected:
+        if sha256_of(path) != expected:
             raise ModelError(f"{path.name} does not match its checksum")
         return map_array(path)
     except (OSError, ValueError, EOFError) as error:

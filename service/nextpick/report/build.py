@@ -43,8 +43,8 @@ def build_report(store: Store, state_url: str | None = None, shop: Shop | None =
     # The lists are a few large arrays, which need no GIL, and the events are many small objects.
     with ThreadPoolExecutor(1, "report-lists") as thread, closing(Log(store, state_url)) as log:
         reading = thread.submit(_read_lists, store, state_url, experiment)
-        shop = shop or (store.load().model.shop if store.history() else Shop.empty())
-        product_of = products_in(shop, log.shared_state().catalog)
+        shop = shop or (store.load_shop() if store.history() else Shop.empty())
+        product_of = products_in(shop, log)
         activity = RecordedActivity(log, shop)
 
         tally = Tally()

@@ -3,7 +3,9 @@
 from collections.abc import Hashable
 from functools import cache
 
-from nextpick.live.catalog_state import UNMENTIONED, CatalogState, EntryState, Value
+from nextpick.live.catalog import read_catalog
+from nextpick.live.catalog_state import UNMENTIONED, EntryState, Value
+from nextpick.live.log import Log
 from nextpick.model.attributes import TextColumn
 from nextpick.model.ids import UNKNOWN
 from nextpick.model.shop import Shop
@@ -11,10 +13,10 @@ from nextpick.report.attribution import ProductOf
 from nextpick.terms import Task
 
 
-def products_in(shop: Shop, state: CatalogState) -> ProductOf:
+def products_in(shop: Shop, log: Log) -> ProductOf:
     """What was said while serving overrides the version. An id need be in neither."""
     column = shop.items.attributes.get("group_id")
-    stated = state.tasks["items"].entries
+    stated = read_catalog(log.read_in_pages("attribute:items")).tasks["items"].entries
 
     def group_of(id: str) -> Value:
         entry: EntryState = stated.get(id, UNMENTIONED)

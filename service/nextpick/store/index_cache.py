@@ -8,23 +8,20 @@ import hashlib
 import logging
 import os
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from nextpick.arrays import Array, Words
-from nextpick.files import cache_folder, in_use, map_array, remove, replacing, unused, write_array
-from nextpick.kernels.jit import kernel
+from nextpick.arrays import Array
+from nextpick.files import in_use, map_array, replacing, write_array
+from nextpick.model.checksums import quick_checksum
 from nextpick.model.manifest import Manifest
+from nextpick.store.index_folders import evict_least_recently_opened, index_folder
 
 log = logging.getLogger(__name__)
-
-SPARE_VERSIONS = 2
-"""How many versions that no process is using keep their indexes."""
-_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +38,7 @@ class IndexCache:
         digest = hashlib.sha256(manifest.dump()).hexdigest()
         using = ExitStack()
         try:
-            folder = _all_versions() / f"{manifest.version}.{digest[:32]}"
+            folder = index_folder(manifest.version, digest)
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             using.enter_context(in_use(folder))
         except OSError as error:
@@ -51,7 +48,7 @@ class IndexCache:
         weakref.finalize(cache, using.close)
         with suppress(OSError):
             os.utime(folder)
-            _evict_least_recently_opened()
+            evict_least_recently_opened()
         return cache
 
     def within(self, name: str) -> "IndexCache":
@@ -83,61 +80,18 @@ class IndexCache:
             return build() if built is None else built
 
 
-def discard_indexes(version: str) -> None:
-    """Delete a version's indexes from this machine, unless they are in use."""
-    with suppress(OSError):
-        _remove_unused(_all_versions().glob(f"{version}.*"))
-
-
-def _all_versions() -> Path:
-    return cache_folder() / "indexes"
-
-
-def _evict_least_recently_opened() -> None:
-    idle = []
-    for folder in _all_versions().iterdir():
-        with suppress(OSError), unused(folder):
-            idle.append((folder.stat().st_mtime_ns, folder))
-    latest_first = [folder for _, folder in sorted(idle, reverse=True)]
-    _remove_unused(latest_first[SPARE_VERSIONS:])
-
-
-def _remove_unused(folders: Iterable[Path]) -> None:
-    for folder in folders:
-        with suppress(OSError), unused(folder):
-            remove(folder)
-
-
 def _save(path: Path, array: Array) -> None:
     """Nothing waits for the disk. What a power cut damages fails its checksum, and is rebuilt."""
     with replacing(path, durable=False) as file:
         write_array(file, array)
     with replacing(path.with_suffix(".checksum"), durable=False) as file:
-        file.write(_checksum(array))
+        file.write(quick_checksum(array))
 
 
 def _map_if_whole(path: Path) -> Array | None:
     with suppress(OSError, ValueError):
         expected = path.with_suffix(".checksum").read_bytes()
         array = map_array(path)
-        if _checksum(array) == expected:
+        if quick_checksum(array) == expected:
             return array
     return None
-
-
-def _checksum(array: Array) -> bytes:
-    """Against accidents only, since the folder is trusted. It runs at the speed of memory."""
-    content = array.reshape(-1).view(np.uint8)
-    whole = len(content) & ~7
-    total = _mixed_sum(content[:whole].view(np.uint64))
-    return f"{array.dtype.str} {array.shape} {total} {content[whole:].tolist()}".encode()
-
-
-@kernel
-def _mixed_sum(words: Words) -> np.uint64:
-    """Each step can be undone, so a change to any one word changes the sum."""
-    total = np.uint64(0)
-    for at in range(np.uint64(len(words))):
-        mixed = (words[at] ^ at) * _ODD_MULTIPLIER
-        total += mixed ^ mixed >> np.uint64(32)
-    return total

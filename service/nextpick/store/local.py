@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from nextpick.errors import StoreError
 from nextpick.files import in_use, read_small, remove, replacing, sync_folder, unlinked, unused
-from nextpick.store.index_cache import discard_indexes
+from nextpick.store.index_folders import discard_indexes
 from nextpick.store.storage import VERSION_NAME, Edit, no_version
 
 

@@ -10,14 +10,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from nextpick.errors import ModelError, SettingError, StoreError
 from nextpick.files import read_small
 from nextpick.model.manifest import FILE as MANIFEST
 from nextpick.model.manifest import Manifest, Provenance
-from nextpick.model.model import Model
-from nextpick.model.version import Version, read_version, write_version
 from nextpick.store import leases
 from nextpick.store.experiment import POPULAR, Experiment
 from nextpick.store.local import LocalStorage
@@ -25,6 +23,14 @@ from nextpick.store.pointer import Pointer, poll_pointer, read_pointer, update_p
 from nextpick.store.prune import Pruning, plan
 from nextpick.store.s3 import RemoteStorage
 from nextpick.store.storage import FILE_NAME, VERSION_NAME, Storage, no_version
+
+# A model needs Numba, for which a command that only lists or points should not wait.
+if TYPE_CHECKING:
+    from nextpick.model.model import Model
+    from nextpick.model.shop import Shop
+    from nextpick.model.version import Version
+
+Content = TypeVar("Content")
 
 # One slash, since a URL that has been through ``Path`` has lost the other.
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+]+:/")
@@ -124,16 +130,17 @@ class Store:
             summaries.append(summary)
         return summaries
 
-    def load(self, version: str | None = None) -> Version:
+    def load(self, version: str | None = None) -> "Version":
         """A version, by default the active one, checked in full."""
-        version = version or self.active_in(read_pointer(self._storage))
-        with _naming(version):
-            try:
-                return self._read(version)
-            except ModelError:
-                if not self._storage.mend(version):
-                    raise
-                return self._read(version)
+        from nextpick.model.version import read_version
+
+        return self._read(version, read_version)
+
+    def load_shop(self, version: str | None = None) -> "Shop":
+        """Only a version's facts. What was learned is neither read nor checked."""
+        from nextpick.model.version import read_shop
+
+        return self._read(version, read_shop)
 
     def read_note(self, name: str) -> bytes | None:
         """A small file kept with the store, or ``None`` if it was never written."""
@@ -168,7 +175,7 @@ class Store:
 
     def publish(
         self,
-        model: Model,
+        model: "Model",
         provenance: Provenance,
         activate: bool = True,
         judge: Judge = lambda history: None,
@@ -178,6 +185,8 @@ class Store:
         ``judge`` is asked as the pointer changes, so it sees the very version that would be
         replaced, even when another training has just finished.
         """
+        from nextpick.model.version import write_version
+
         self._refuse_if_simulated()
         held_back: str | None = None
 
@@ -307,10 +316,21 @@ class Store:
         if self.is_simulated():
             raise StoreError(f"{self.name} holds the demo's simulated shoppers; name another store")
 
-    def _read(self, version: str) -> Version:
-        folder = self._storage.folder(version)
-        _plain_manifest(folder)
-        return read_version(folder)
+    def _read(self, version: str | None, reader: Callable[[Path], Content]) -> Content:
+        name = version or self.active_in(read_pointer(self._storage))
+
+        def attempt() -> Content:
+            folder = self._storage.folder(name)
+            _plain_manifest(folder)
+            return reader(folder)
+
+        with _naming(name):
+            try:
+                return attempt()
+            except ModelError:
+                if not self._storage.mend(name):
+                    raise
+                return attempt()
 
     def _stored_manifest(self, version: str) -> bytes:
         key = f"versions/{version}/{MANIFEST}"

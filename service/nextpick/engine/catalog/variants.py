@@ -53,22 +53,31 @@ class Variants:
     """The bundles' contents, with each item's product in its place."""
     _sources: tuple[object, ...]
     """What of the catalogue these follow from."""
-    _index_cache: IndexCache
+    _best_selling: Rows
+    """The trained items by their buyers, and then by their ids."""
 
     @classmethod
     def of(cls, catalog: LiveCatalog, index_cache: IndexCache) -> Self:
-        groups = _groups(catalog, index_cache)
-        sharing = _sharing(catalog, groups, index_cache)
+
+        def best_selling() -> Rows:
+            return np.argsort(-catalog.shop.items.popularity(), kind="stable").astype(np.int32)
+
+        return cls._of(catalog, index_cache.get("best-selling-items-1", best_selling))
+
+    @classmethod
+    def _of(cls, catalog: LiveCatalog, best_selling: Rows) -> Self:
+        groups = _groups(catalog, best_selling)
+        sharing = _sharing(catalog, groups, best_selling)
         contents = catalog.parts["bundles"].of_entry.arrays
         if sharing:
             contents = contents._replace(targets=sharing.product_rows[contents.targets])
-        return cls(groups, sharing, contents, _sources(catalog), index_cache)
+        return cls(groups, sharing, contents, _sources(catalog), best_selling)
 
     def updated(self, catalog: LiveCatalog) -> "Variants":
         sources = _sources(catalog)
         if list(map(id, sources)) == list(map(id, self._sources)):
             return self
-        return Variants.of(catalog, self._index_cache)
+        return Variants._of(catalog, self._best_selling)
 
     def products_of(self, items: Rows) -> Rows:
         """Each item's product's row. ``UNKNOWN`` stays so."""
@@ -103,18 +112,18 @@ def _options(attributes: LiveAttributes) -> list[Numbers | Labels]:
     return [column for name, column in attributes.items() if name not in _NOT_OPTIONS]
 
 
-def _groups(catalog: LiveCatalog, index_cache: IndexCache) -> Groups:
+def _groups(catalog: LiveCatalog, best_selling: Rows) -> Groups:
     column = catalog.attributes["items"].get("group_id")
     if not isinstance(column, Labels):
         return _NO_GROUPS
-    rows = _best_selling_first(catalog, index_cache)
+    rows = _best_selling_first(catalog, best_selling)
     grouped = rows[column.codes[rows] != UNKNOWN]
     members = LinkArrays(*_rows_by_key(grouped, column.codes, column.texts.size))
     has_repeats = np.diff(members.offsets).max(initial=0) > 1
     return Groups(column.codes, members) if has_repeats else _NO_GROUPS
 
 
-def _sharing(catalog: LiveCatalog, groups: Groups, index_cache: IndexCache) -> Sharing | None:
+def _sharing(catalog: LiveCatalog, groups: Groups, best_selling: Rows) -> Sharing | None:
     ids = catalog.ids["items"]
     products = catalog.shop.products
     if not (products or len(groups.codes)):
@@ -134,7 +143,7 @@ def _sharing(catalog: LiveCatalog, groups: Groups, index_cache: IndexCache) -> S
     if is_product.all():
         return None
 
-    rows = _best_selling_first(catalog, index_cache)
+    rows = _best_selling_first(catalog, best_selling)
     variants = LinkArrays(*_rows_by_key(rows, product_rows, ids.size))
     columns = [*_options(catalog.attributes["items"]), Labels(title_ends, ids)]
     options = np.stack([_as_numbers(column) for column in columns])
@@ -142,16 +151,12 @@ def _sharing(catalog: LiveCatalog, groups: Groups, index_cache: IndexCache) -> S
     return Sharing(product_rows, variants, pack(is_product), pack(has_variants), options)
 
 
-def _best_selling_first(catalog: LiveCatalog, index_cache: IndexCache) -> Rows:
-    """The trained items by their buyers and then their ids, and then the added ones by theirs."""
-
-    def trained() -> Rows:
-        return np.argsort(-catalog.shop.items.popularity(), kind="stable").astype(np.int32)
-
+def _best_selling_first(catalog: LiveCatalog, trained: Rows) -> Rows:
+    """The trained items, and then the added ones by their ids."""
     # The order of added rows differs from one worker to the next, and that of their ids does not.
     ids = catalog.ids["items"]
     added = np.argsort(ids.new_ids).astype(np.int32) + np.int32(ids.first_new_row)
-    return np.append(index_cache.get("best-selling-items-1", trained), added)
+    return np.append(trained, added)
 
 
 def _as_numbers(column: Numbers | Labels) -> Doubles:
