@@ -72,8 +72,8 @@ def backend(request, monkeypatch):
         monkeypatch.setattr("nextpick.search.boxes.scan._MAX_QUANTISED_DEPTH", 1000)
     elif name == "faiss-quantised":
         monkeypatch.setattr("nextpick.search.vectors.scan.CODED_FROM", 1)
-        monkeypatch.setattr("nextpick.search.vectors.coded_scan.WIDEST_ALONE", 0.99)
-        monkeypatch.setattr("nextpick.search.vectors.coded_scan.WIDEST_IN_A_BATCH", 0.99)
+        monkeypatch.setattr("nextpick.search.vectors.coded_scan.WIDEST_ALONE", 1)
+        monkeypatch.setattr("nextpick.search.vectors.coded_scan.WIDEST_IN_A_BATCH", 1)
     elif name == "faiss-gpu" and gpu_problem("FAISS"):
         pytest.skip(gpu_problem("FAISS"))
     elif name == "torch-gpu":

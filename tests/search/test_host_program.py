@@ -43,7 +43,8 @@ def passes_in_a_child(check):
 @pytest.fixture(autouse=True)
 def with_codes(monkeypatch):
     monkeypatch.setattr("nextpick.search.vectors.scan.CODED_FROM", 1)
-    monkeypatch.setattr("nextpick.search.vectors.coded_scan.WIDEST_ALONE", 0.99)
+    monkeypatch.setattr("nextpick.search.vectors.coded_scan.WIDEST_ALONE", 1)
+    monkeypatch.setattr("nextpick.search.vectors.coded_scan.WIDEST_IN_A_BATCH", 0)
 
 
 @pytest.fixture
@@ -82,7 +83,7 @@ def test_searches_that_overlap_restore_the_blas_threshold_once(monkeypatch):
         searches = []
         for _ in range(2):
             searches.append(threads.submit(list, engine.recommend_many("bundles", REQUESTS)))
-            arrived.acquire()
+            assert arrived.acquire(timeout=20)
         child_is_right = passes_in_a_child(
             lambda: faiss.cvar.distance_compute_blas_threshold == usual
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Array, Bytes, Floats, HalfWords, ThreeD, TwoD
+from nextpick.arrays import Array, Bytes, Floats, HalfWords, Out, ThreeD, TwoD
 from nextpick.kernels.jit import kernel
 from nextpick.search.boxes.tiles import TILE
 from nextpick.store.index_cache import IndexCache
@@ -29,8 +29,11 @@ class BoxCodes(NamedTuple):
         if factors.nbytes < WORTHWHILE_BYTES:
             return None
         steps = index_cache.get("box-steps-1", lambda: _steps(factors))
-        codes = index_cache.get("box-codes-1", lambda: _encode(factors, steps))
-        return cls(codes, steps)
+
+        def codes() -> Bytes:
+            return _encode(factors, steps, np.empty((*factors.shape[:2], 2 * TILE), np.uint8))
+
+        return cls(index_cache.get("box-codes-1", codes), steps)
 
 
 NO_CODES = BoxCodes(np.zeros((0, 0, 0), np.uint8), np.zeros((0, 0), np.float32))
@@ -52,9 +55,8 @@ def _steps(factors: Array) -> Floats:
 
 
 @kernel
-def _encode(factors: ThreeD[HalfWords], steps: TwoD[Floats]) -> Bytes:
+def _encode(factors: ThreeD[HalfWords], steps: TwoD[Floats], codes: Out[ThreeD[Bytes]]) -> Bytes:
     n_tiles, dimensions, _ = factors.shape
-    codes = np.empty((n_tiles, dimensions, 2 * TILE), np.uint8)
     # A little low, so that no rounding makes a code too high.
     scales = ((1 - 1e-6) / steps).astype(np.float32)
     for tile, k in np.ndindex(n_tiles, dimensions):

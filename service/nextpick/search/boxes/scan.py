@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextpick.arrays import Array, Bytes, Doubles, Floats, HalfWords, Rows, ThreeD
+from nextpick.arrays import Array, Bytes, Doubles, Floats, HalfWords, Longs, Out, Rows, ThreeD, TwoD
 from nextpick.kernels import simd
 from nextpick.kernels.heap import NO_ROW
 from nextpick.kernels.jit import inline, kernel
-from nextpick.search.boxes.cheapest import keep_cheapest, pack, write_in_order
+from nextpick.kernels.selection import keep_largest, key_of, sort_descending, unpack, value_of
 from nextpick.search.boxes.codes import NO_CODES, BoxCodes
 from nextpick.search.boxes.tiles import (
     LEAST_SCORE_OFFSET,
@@ -89,6 +89,13 @@ def _costs(
 
 
 @kernel
+def _keep_cheapest(kept: Out[TwoD[Longs]], q: int, size: int, count: int) -> np.float32:
+    """Move the ``count`` cheapest of ``size`` to the front, and give the highest of their costs."""
+    keep_largest(kept[q], size, count)
+    return -value_of(kept[q, :count].min())
+
+
+@kernel
 def _scan(
     factors: ThreeD[HalfWords],
     quantised: BoxCodes,
@@ -139,17 +146,17 @@ def _scan(
                 while hits:
                     lane = simd.lowest_bit(hits)
                     hits &= hits - np.uint64(1)
-                    kept[q, count] = pack(lane_costs[lane], tile * TILE + lane)
+                    kept[q, count] = key_of(-lane_costs[lane], tile * TILE + lane)
                     count += 1
                 if count >= 2 * width:
-                    highest_kept[q] = keep_cheapest(kept, q, count, width)
+                    highest_kept[q] = _keep_cheapest(kept, q, count, width)
                     count = width
                 n_kept[q] = count
 
     rows = np.full((n_queries, width), NO_ROW, np.int32)
     negated_costs = np.full((n_queries, width), -np.inf)
     for q in range(n_queries):
-        if n_kept[q] > width:
-            keep_cheapest(kept, q, n_kept[q], width)
-        write_in_order(kept[q, : min(n_kept[q], width)], rows[q], negated_costs[q])
+        count = keep_largest(kept[q], n_kept[q], width)
+        sort_descending(kept[q], count)
+        unpack(kept[q], count, rows[q], negated_costs[q], 0)
     return rows, negated_costs

@@ -18,7 +18,7 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Array, Doubles, Floats, Rows, TwoD
+from nextpick.arrays import Array, Doubles, Floats, HalfWords, Out, Rows, ThreeD, TwoD
 from nextpick.kernels import fastmath
 from nextpick.kernels.jit import inline, kernel
 from nextpick.model.scores import G
@@ -61,7 +61,7 @@ class BoxTiles:
         centre = (lowest + highest) / 2
         if ((highest - centre) / beta).max() + _SHIFT > MAX_LOG_FACTOR:
             return None
-        factors = index_cache.get("box-tiles-1", lambda: _pack(items, centre, beta))
+        factors = index_cache.get("box-tiles-1", lambda: _tiles_of(items, centre, beta))
         least_root = np.exp(_SHIFT - widest / (2 * beta))
         return cls(factors, centre, least_root, beta)
 
@@ -111,7 +111,7 @@ def _extent(items: TwoD[Floats]) -> Doubles:
     return extent
 
 
-@inline
+@kernel
 def _padded(d: int) -> int:
     return math.ceil(d / RENORMALISE_EVERY) * RENORMALISE_EVERY
 
@@ -127,11 +127,19 @@ def _item_factor_bits(distance: float, scale: float) -> np.uint32:
     return np.float32(fastmath.exp(np.float32(distance * scale + (_SHIFT - 1e-5)))).view(np.uint32)
 
 
+def _tiles_of(items: Floats, centre: Doubles, beta: float) -> Array:
+    # NumPy asks for huge pages, which Numba does not, and those are quicker to fill.
+    factors = np.zeros((math.ceil(len(items) / TILE), _padded(len(centre)), TILE), np.uint32)
+    _pack(items, centre, beta, factors)
+    return factors
+
+
 @kernel
-def _pack(items: TwoD[Floats], centre: Doubles, beta: float) -> Array:
+def _pack(
+    items: TwoD[Floats], centre: Doubles, beta: float, factors: Out[ThreeD[HalfWords]]
+) -> None:
     d = np.uint64(len(centre))
     scale = 1 / beta
-    factors = np.zeros((math.ceil(len(items) / TILE), _padded(len(centre)), TILE), np.uint32)
     packed = np.empty(d, np.uint32)
     for i in range(np.uint64(len(items))):
         for k in range(d):
@@ -142,7 +150,6 @@ def _pack(items: TwoD[Floats], centre: Doubles, beta: float) -> Array:
         tile, lane = divmod(i, np.uint64(TILE))
         for k in range(d):
             factors[tile, k, lane] = packed[k]
-    return factors
 
 
 @kernel

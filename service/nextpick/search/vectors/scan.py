@@ -9,8 +9,8 @@ import numpy as np
 from nextpick.arrays import Floats, Longs
 from nextpick.search.scan import Queries, Scan, Shortlist, is_narrow
 from nextpick.search.vectors.bounds import VectorBounds, overfetch
-from nextpick.search.vectors.coded_scan import USUAL_NORMS, CodedScan
-from nextpick.search.vectors.codes import MOST_DIMENSIONS
+from nextpick.search.vectors.coded_scan import CodedScan
+from nextpick.search.vectors.codes import MOST_DIMENSIONS, USUAL_NORMS
 from nextpick.search.vectors.faiss_settings import BLAS_FROM, blas_for_small_batches, one_thread
 from nextpick.search.vectors.filtered_scan import FilteredScan
 from nextpick.store.index_cache import IndexCache

@@ -11,9 +11,9 @@ import numpy as np
 
 from nextpick.arrays import Bools, Doubles, Floats, Longs, Out, Rows
 from nextpick.kernels.jit import inline, kernel
+from nextpick.kernels.selection import index_of, keep_largest, key_of
 from nextpick.model.links import WeightedLinks
 from nextpick_training.models.ops.sparse import Matrix
-from nextpick_training.models.ranker.keys import column_of, keep_largest, key_of
 from nextpick_training.models.ranker.products import as_links, cosine_neighbours
 
 _CORE_SHARE = 0.6
@@ -82,7 +82,7 @@ def _admit_closest(
         n_keys += ~is_member[column] & (True if is_eligible is None else is_eligible[column])
     count = keep_largest(keys, n_keys, len(members))
     for at in range(count):
-        members[at] = column_of(keys[at])
+        members[at] = index_of(keys[at])
         is_member[members[at]] = True
     return count
 

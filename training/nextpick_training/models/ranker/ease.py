@@ -9,10 +9,10 @@ import torch
 
 from nextpick.arrays import Floats, Longs, Out, Rows, TwoD
 from nextpick.kernels.jit import kernel
+from nextpick.kernels.selection import keep_largest, key_of, unpack
 from nextpick.model.links import WeightedLinks
 from nextpick_training.models.ops.sparse import Matrix
 from nextpick_training.models.ranker.blocks import Block, blocks_of
-from nextpick_training.models.ranker.keys import keep_largest, key_of, unpack
 from nextpick_training.models.ranker.products import as_links, as_matrix, closed_up
 from nextpick_training.threads import in_threads
 

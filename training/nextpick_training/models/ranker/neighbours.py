@@ -8,10 +8,10 @@ import numpy as np
 from nextpick.arrays import Array, Bytes, Floats, Longs, Rows
 from nextpick.engine.scoring.profiles import BUNDLE, ITEM
 from nextpick.kernels.jit import kernel
+from nextpick.kernels.selection import keep_largest, key_of, sort_descending, unpack
 from nextpick.model.links import WeightedLinks
 from nextpick.model.ranker import CONTENT_SIGNALS, MAX_SIGNALS, Neighbours
 from nextpick_training.models.ops.sparse import Matrix, to_matrix
-from nextpick_training.models.ranker.keys import keep_largest, key_of, sort_descending, unpack
 from nextpick_training.models.ranker.products import (
     as_links,
     merged,

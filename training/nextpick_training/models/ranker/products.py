@@ -4,21 +4,22 @@ The product is a kernel of our own because sparse-dot-topn is slower, cannot ski
 and does not give ties to the lower column.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy import sparse
 
 from nextpick.arrays import Array, Floats, Longs, Out, Rows
 from nextpick.engine.ranker.candidates import prefetch
 from nextpick.kernels.jit import inline, kernel
+from nextpick.kernels.selection import keep_largest, key_of, sort_descending, unpack
 from nextpick.model.links import WeightedLinks
-from nextpick_training.models.ops.sparse import Matrix
-from nextpick_training.models.ranker.keys import (
-    keep_largest,
-    key_of,
-    sort_descending,
-    unpack,
-)
 from nextpick_training.threads import in_threads, row_ranges
+
+if TYPE_CHECKING:  # It brings torch, which finding bundles does not need.
+    from nextpick_training.models.ops.sparse import Matrix
 
 _FREE_WORK = 200_000_000
 """So many multiplications are allowed however small the data is."""

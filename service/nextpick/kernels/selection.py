@@ -1,40 +1,46 @@
-"""Chooses and sorts the largest entries of a row, inside a kernel.
+"""Chooses and sorts the largest few of many values, inside a kernel.
 
-A *key* holds a positive float32 above its column, so that keys compare as the entries do, with
-ties to the lower column. Partitioning them needs no branch, and is several times quicker than a
-heap where hundreds are kept.
+A *key* holds a float32 above its index, so that keys compare as the values do, with ties to the
+lower index. Partitioning them needs no branch, and is several times quicker than a heap where
+hundreds are kept.
 """
 
 import numpy as np
 
-from nextpick.arrays import Floats, Longs, Rows
+from nextpick.arrays import Array, Longs, Rows
 from nextpick.kernels.jit import inline
 
-_LAST_COLUMN = 2**31 - 1
+_LAST_INDEX = 2**31 - 1
 _SHORT_RUN = 12
 
 
 @inline
-def key_of(value: float, column: int) -> int:
-    bits = np.float32(value).view(np.int32)
-    return int(np.int64(bits) << 32 | np.int64(_LAST_COLUMN - column))
+def _in_order(bits: np.int32) -> np.int32:
+    """From a float's bits to an integer that sorts as it does, and back."""
+    return np.int32(bits ^ (bits >> 31) & 0x7FFFFFFF)
 
 
 @inline
-def _value_of(key: int) -> np.float32:
-    return np.int32(key >> 32).view(np.float32)
+def key_of(value: float, index: int) -> int:
+    bits = _in_order(np.float32(value).view(np.int32))
+    return int(np.int64(bits) << 32 | np.int64(_LAST_INDEX - index))
 
 
 @inline
-def column_of(key: int) -> np.uint32:
-    return np.uint32(_LAST_COLUMN - (key & _LAST_COLUMN))
+def value_of(key: int) -> np.float32:
+    return np.float32(np.int32(_in_order(np.int32(key >> 32))).view(np.float32))
 
 
 @inline
-def unpack(keys: Longs, count: int, columns: Rows, values: Floats, start: int) -> None:
+def index_of(key: int) -> np.uint32:
+    return np.uint32(_LAST_INDEX - (key & _LAST_INDEX))
+
+
+@inline
+def unpack(keys: Longs, count: int, indexes: Rows, values: Array, start: int) -> None:
     for at in range(np.uint64(count)):
-        columns[np.uint64(start) + at] = column_of(keys[at])
-        values[np.uint64(start) + at] = _value_of(keys[at])
+        indexes[np.uint64(start) + at] = index_of(keys[at])
+        values[np.uint64(start) + at] = value_of(keys[at])
 
 
 @inline
