@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.engine.stages.diversity import POOL
+from nextpick.engine.stages.diversity import FOUND_POOL, POOL
 from nextpick.engine.stages.score import HOLDER_BOOST
 from nextpick.schema import Request, RerankRequest, SimilarRequest
 
@@ -72,10 +72,11 @@ class Listing:
             return order
         offset = request.get("offset", 0)
         depth = offset + request.get("k", 10)
-        order = self._within_caps(order, max(depth, POOL if request.get("diversity") else 0))
+        pool = FOUND_POOL if self.task == "bundles" and self.shelves.found else POOL
+        order = self._within_caps(order, max(depth, pool if request.get("diversity") else 0))
         if order and (weight := request.get("diversity")):
             centres = {id: centres[self.product(id)] for id in order}
-            order[:POOL] = _varied(order[:POOL], scores, centres, weight, depth)
+            order[:pool] = _varied(order[:pool], scores, centres, weight, depth)
         return order[offset:depth]
 
     def unscored(self):

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Array, Floats
+from nextpick.arrays import Array
 from nextpick.terms import GeometryName
 
 BETA_RANGE = (1e-6, 1e6)
-_BLOCK = 1 << 14
 
 
 class Boxes(NamedTuple):
@@ -80,15 +79,3 @@ class Vectors(NamedTuple):
 
 
 Geometry = Boxes | Vectors
-
-
-def directions(points: Floats, geometry: Geometry) -> Floats:
-    """The points' centres at unit length. Zero stays zero."""
-    dimension = points.shape[1] // geometry.width(1)
-    unit = np.empty((len(points), dimension), np.float32)
-    for start in range(0, len(points), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        centres = geometry.centres(points[block].astype(np.float64))
-        lengths = np.linalg.norm(centres, axis=1, keepdims=True)
-        unit[block] = centres / lengths.clip(1e-300)
-    return unit

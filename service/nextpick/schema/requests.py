@@ -88,7 +88,7 @@ class Listing(Placed):
     candidates: Ids | None = Field(default=None, description="Rank only these; `[]` gives none.")
     filter: Filter | None = None
     diversity: float = Field(
-        default=0.0, ge=0, le=1, strict=True, description="Reorders the best 200 for variety."
+        default=0.0, ge=0, le=1, strict=True, description="Reorders the best for variety."
     )
     max_per: Annotated[dict[AttributeName, Cap | None], Field(max_length=MAX_CONDITIONS)] | None = (
         Field(

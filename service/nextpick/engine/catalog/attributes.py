@@ -156,15 +156,21 @@ def bundle_prices(
     shop: Shop, items: LiveAttributes, stated: LiveAttributes, rows: Rows, contents: Links
 ) -> Doubles:
     """Each one's ``stated`` price, or else the sum of its row of ``contents``."""
-    item_prices = _prices_at(items, contents.targets)
-    goes_by_paid = np.isnan(item_prices) & shop.is_found(rows)[contents.sources()]
-    item_prices[goes_by_paid] = shop.paid_for(contents.targets[goes_by_paid])
+    item_prices = prices_at(items, contents.targets)
+    in_found = shop.is_found(rows)[contents.sources()]
+    item_prices[in_found] = prices_in_found(shop, items, contents.targets[in_found])
     sums = np.bincount(contents.sources(), item_prices, len(rows)).round(_PRICE_DECIMALS)
-    own_prices = _prices_at(stated, rows)
+    own_prices = prices_at(stated, rows)
     return np.where(np.isnan(own_prices) & (contents.counts() > 0), sums, own_prices)
 
 
-def _prices_at(attributes: LiveAttributes, rows: Rows) -> Doubles:
+def prices_in_found(shop: Shop, items: LiveAttributes, rows: Rows) -> Doubles:
+    """What these items count for in a found bundle: their price, or else what was paid."""
+    prices = prices_at(items, rows)
+    return np.where(np.isnan(prices), shop.paid_for(rows), prices)
+
+
+def prices_at(attributes: LiveAttributes, rows: Rows) -> Doubles:
     column = attributes.get("price")
     return column.values[rows] if isinstance(column, Numbers) else np.full(len(rows), np.nan)
 

@@ -14,7 +14,8 @@ from nextpick.engine.ranker.served import ServedRanker
 from nextpick.engine.scoring.neighbours import NEIGHBOURS
 from nextpick.engine.scoring.ties import exclude_surplus, tied_groups
 from nextpick.lazy import lazy
-from nextpick.model.geometry import Geometry, directions
+from nextpick.model.directions import directions
+from nextpick.model.geometry import Geometry
 from nextpick.search.backends import open_searcher
 from nextpick.search.scan import Queries, Ranking
 from nextpick.search.searcher import Searcher
@@ -50,8 +51,8 @@ class Segment:
         """Compares entries with each other."""
         if self._geometry.scores_likeness:
             return self.searcher
-        unit = self._index_cache.get("unit-1", lambda: directions(self.points, self._geometry))
-        return self._open(unit, self._index_cache.within("unit"))
+        unit = self._index_cache.get("unit-2", lambda: directions(self.points, self._geometry))
+        return self._open(unit, self._index_cache.within("unit-2"))
 
     def search(self, queries: Queries, by_likeness: bool) -> Ranking:
         """``queries`` are over the rows of every segment, and so is the answer."""

@@ -31,10 +31,12 @@ class Caps:
         has_equals = task == "bundles" and catalog.contents.has_equals
         self._hashes = catalog.contents.hashes.view(np.int64) if has_equals else None
         is_found = catalog.shop.found_bundles
-        has_found = task == "bundles" and bool(is_found.any())
-        self._overlap = Overlap(is_found if has_found else is_found[:0], variants.bundle_products)
-        self.always_apply = has_groups or has_equals or has_found
-        self._often_skip = has_found or (has_groups and not catalog.shop.products)
+        self.has_found = task == "bundles" and bool(is_found.any())
+        self._overlap = Overlap(
+            is_found if self.has_found else is_found[:0], variants.bundle_products
+        )
+        self.always_apply = has_groups or has_equals or self.has_found
+        self._often_skip = self.has_found or (has_groups and not catalog.shop.products)
 
     def most_per(self, request: Listing) -> MostPer:
         if not request.max_per:

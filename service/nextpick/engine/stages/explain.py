@@ -37,7 +37,7 @@ from nextpick.engine.stages.trials import (
     strongest,
     without_each,
 )
-from nextpick.model.geometry import directions
+from nextpick.model.directions import directions
 from nextpick.model.ids import UNKNOWN
 from nextpick.schema import Cause, Request
 from nextpick.terms import Task

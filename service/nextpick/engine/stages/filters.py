@@ -13,7 +13,7 @@ from nextpick.kernels.bitset import bit, pack, rows_of
 from nextpick.kernels.jit import kernel
 from nextpick.model.ids import UNKNOWN
 from nextpick.model.links import LinkArrays, linked
-from nextpick.schema import Filter, Listing
+from nextpick.schema import Filter, Listing, Range
 from nextpick.terms import Task
 
 
@@ -40,8 +40,9 @@ class Filters:
             passing = self._where.passing(name, condition)
             if passing is None:
                 continue
-            if name == "price" and self._have_choices:
-                passing = passing_in(self._contents.every_price(request, profile), name, condition)
+            if name == "price" and self._have_choices and isinstance(condition, Range):
+                prices = self._contents.prices_for(condition, request, profile)
+                passing = passing_in(prices, name, condition)
             bits &= passing
         self._by_parts(bits, wanted)
 

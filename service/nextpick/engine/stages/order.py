@@ -9,8 +9,9 @@ from nextpick.engine.catalog.variants import Sharing
 from nextpick.engine.scoring.entry_space import EntrySpace
 from nextpick.engine.stages.allowed import Allowed, exclude
 from nextpick.engine.stages.caps import Caps
-from nextpick.engine.stages.diversity import POOL, varied_order
+from nextpick.engine.stages.diversity import FOUND_POOL, POOL, varied_order
 from nextpick.kernels.jit import kernel
+from nextpick.model.directions import directions
 from nextpick.model.geometry import Geometry
 from nextpick.schema import Listing
 from nextpick.search.scan import Ranking
@@ -29,10 +30,11 @@ class Order:
         self._geometry = geometry
         self._caps = caps
         self._sharing = sharing
+        self._pool = FOUND_POOL if caps.has_found else POOL
 
     def __call__(self, requests: Sequence[Listing], allowed: Allowed, search: Search) -> Ranking:
         """It uses up ``allowed``."""
-        lengths = [max(own.offset + own.k, POOL if own.diversity else 0) for own in requests]
+        lengths = [max(own.offset + own.k, self._pool if own.diversity else 0) for own in requests]
         ranking = self._within_caps(requests, lengths, allowed, search)
         pages = {
             q: self._page(*ranking.one(q), request)
@@ -71,10 +73,10 @@ class Order:
     def _page(self, rows: Rows, scores: Doubles, request: Listing) -> tuple[Rows, Doubles]:
         if not request.diversity:
             return rows[request.offset : request.depth], scores[request.offset : request.depth]
-        products = self._sharing.product_rows[rows[:POOL]] if self._sharing else rows[:POOL]
-        points = self._space.points(products)
-        d = points.shape[1] // self._geometry.width(1)
-        picks = varied_order(points, d, scores[:POOL], request.diversity, request.depth)
+        pool = rows[: self._pool]
+        products = self._sharing.product_rows[pool] if self._sharing else pool
+        units = directions(self._space.points(products), self._geometry)
+        picks = varied_order(units, scores[: len(pool)], request.diversity, request.depth)
         order = np.arange(len(rows))
         order[: len(picks)] = picks
         page = order[request.offset : request.depth]
