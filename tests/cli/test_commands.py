@@ -213,6 +213,28 @@ def test_a_mistake_gets_one_line(store, tmp_path, arguments, cause):
     assert cause in line
 
 
+@pytest.mark.parametrize(
+    ("arguments", "library"),
+    [
+        ("models list", "numba"),
+        ("experiment start --against popular", "numba"),
+        ("state show", "numba"),
+        ("evaluate later.csv --task items", "torch"),
+        ("import arrays.npz", "torch"),
+    ],
+)
+def test_a_command_does_not_wait_for_a_library_that_it_has_no_use_for(
+    store, tmp_path, arguments, library
+):
+    publish(store, ladder())
+    (tmp_path / "later.csv").write_text("user_id,item_id\nann,tea\n")
+    np.savez(tmp_path / "arrays.npz", **ladder_arrays())
+    code = f"import sys; sys.modules['{library}'] = None; from nextpick.cli import main; main()"
+    command = [sys.executable, "-c", code, *arguments.split(), "--store", store.root]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode in (0, 3), done.stderr
+
+
 def test_help_loads_no_heavy_library():
     code = "import sys; from nextpick.cli import build; build(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -7,6 +7,7 @@ import pytest
 
 from nextpick import Engine, Request
 from nextpick.engine.ranker.new_entries import MOST_LINKS
+from nextpick.model.ranker import IS_NEW
 from nextpick.schema import SimilarRequest
 from nextpick.terms import TASKS
 from support.catalogs import MemoryLive
@@ -74,11 +75,11 @@ def test_hides_change_no_score(engine, scores, task):
     assert_unchanged(scores(Engine(engine.model, live=live)), before)
 
 
-def test_additions_change_no_sold_entrys_score(engine, scores, task, additions):
-    catalog = engine.model.shop.catalog(task)
-    sold = catalog.ids.take(np.flatnonzero(catalog.popularity()).astype(np.int32))
+def test_additions_change_the_scores_of_new_entries_alone(engine, scores, task, additions):
+    is_new = engine.model.embeddings[task].ranker.entries.features[:, IS_NEW] > 0
+    proven = engine.model.shop.catalog(task).ids.take(np.flatnonzero(~is_new).astype(np.int32))
     after = Engine(engine.model, live=MemoryLive().add(**additions))
-    assert scores(after, candidates=sold) == scores(engine, candidates=sold)
+    assert scores(after, candidates=proven) == scores(engine, candidates=proven)
 
 
 def test_the_order_of_additions_changes_no_list(ranked_shop, additions):

@@ -166,9 +166,11 @@ def test_a_persistent_map_against_dicts():
     for mapped, plain in versions:
         other_mapped, other = chance.choice(versions)
         assert (dict(mapped), len(mapped)) == (plain, len(plain))
-        assert mapped.differing_keys(other_mapped) == {
-            key for key, _ in plain.items() ^ other.items()
+        assert set(mapped.changes_since(other_mapped, -1)) == {
+            (key, other.get(key, -1), plain.get(key, -1))
+            for key, _ in plain.items() ^ other.items()
         }
+        assert mapped.take(["7", "absent"], -1) == [plain.get("7", -1), -1]
 
 
 @pytest.mark.parametrize("owner", [Engine, Client])

@@ -51,8 +51,8 @@ def learn(cases):
 
     def keep_gradients(learner):
         add_up_gradients(learner)
-        share, node_tables = learner._share, set(learner.network.node_tables())
-        for name, weights in learner.network.named_parameters():
+        share, node_tables = learner._share, set(learner.model.node_tables())
+        for name, weights in learner.model.named_parameters():
             if weights.grad is None:
                 continue
             gradient = weights.grad.numpy()
@@ -66,7 +66,9 @@ def learn(cases):
     with on_rank_zero("cpu"):
         for name, (task, n_users, choices) in cases.items():
             gradients.clear()
-            data = tiny_dataset(users=n_users, items=20, bundles=12, density=0.3)
+            # A denser graph smooths the boxes together, and their gradients sink towards rounding.
+            density = 0.15 if task == "items" else 0.3
+            data = tiny_dataset(users=n_users, items=20, bundles=12, density=density)
             settings = TrainConfig.model_validate({task: {"dimension": 6, **choices}})
             # The first half of the users lack some pairs at first, which would move the division.
             bought = data.shop.items.bought

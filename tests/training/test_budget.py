@@ -75,6 +75,42 @@ def test_no_time_at_all_still_gives_good_lists_and_says_so(store, tmp_path):
     assert ids_in(engine.recommend("items", cart=["TEAPOT"], k=1)) == ["COSY"]
 
 
+@pytest.mark.parametrize("update", [[], ["--update"]])
+def test_no_time_at_all_does_not_replace_a_better_version(serving, tmp_path, update):
+    before = serving.active()
+    settings = tmp_path / "quick.toml"
+    settings.write_text("[items]\ndimension = 8\nnegatives = 16\nmax_epochs = 10")
+    arguments = "train", LATEST.write(tmp_path / "shop"), "--config", settings, *update
+    done = command(serving, *arguments, "--minutes", 0)
+    assert done.exit_code == 3
+    assert "cut short validation, signals, the ranker's networks" in done.stdout
+    assert "no time to learn the ranker's networks for items" in done.stdout
+    assert serving.active() == before
+
+    serving.activate(serving.oldest_first()[-1])
+    assert command(serving, *arguments, "--minutes", 0).exit_code == 0
+
+
+def test_a_short_run_with_time_for_the_networks_replaces_a_validated_one(serving, monkeypatch):
+    SlowMachine(monkeypatch, SLOWNESS)
+    assert train_on(LATEST, serving, minutes=0.2).held_back is None
+    engine = Engine.open(serving.root)
+    assert "validation" in engine.manifest.metrics["items"]["cut_short"]
+    assert share_to_their_taste(engine) > 0.85
+
+
+@pytest.mark.parametrize("update", [False, True])
+def test_without_a_ranker_too_few_epochs_are_held_back(store, update):
+    train_on(YESTERDAY, store, paper=True)
+    reason = train_on(LATEST, store, paper=True, update=update, minutes=0).held_back
+    assert "time for 0 epochs for items" in reason
+
+
+def test_a_ranker_that_was_turned_off_is_not_blamed_on_the_budget(serving):
+    reason = train_on(LATEST, serving, paper=True, minutes=0).held_back
+    assert "time for 0 epochs for items" in reason
+
+
 @pytest.mark.parametrize("minutes", [-1, float("nan")])
 def test_a_budget_below_zero_or_not_a_number_is_refused(store, minutes):
     with pytest.raises(SettingError, match="0 minutes or more"):

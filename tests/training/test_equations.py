@@ -15,11 +15,11 @@ from nextpick_training.fitting.adam import Adam
 from nextpick_training.fitting.loss import SampledLoss
 from nextpick_training.fitting.negatives import Negatives
 from nextpick_training.models.boxgnn import BoxGNN, TagGraph
-from nextpick_training.models.network import Rates
+from nextpick_training.models.graph_model import Rates
 from nextpick_training.models.ops.pairs import pair_scorer
 from nextpick_training.models.shcbr import overlap
 from nextpick_training.models.shcbr.hypergraph import Hypergraph
-from nextpick_training.models.shcbr.network import SHCBR
+from nextpick_training.models.shcbr.model import SHCBR
 from nextpick_training.settings import BoxSettings, VectorSettings
 from support.shops import dense, tiny_dataset
 
@@ -44,7 +44,7 @@ def form(request, monkeypatch):
     torch.set_num_threads(usual_threads)
 
 
-def network_of(data, settings, device):
+def model_of(data, settings, device):
     shop = data.facts()
     share, draws = Share.whole(len(shop.users)), Draws(0, torch.device(device))
     if isinstance(settings, BoxSettings):
@@ -52,7 +52,7 @@ def network_of(data, settings, device):
     return SHCBR(Hypergraph.of(shop, settings), share, settings, draws)
 
 
-def literal_boxgnn(data, network, layers):
+def literal_boxgnn(data, model, layers):
     shop = data.shop
     edges = {(("u", u), ("i", i)) for u in range(len(shop.users)) for i in shop.items.bought[u]}
     edges |= {(("i", i), ("t", t)) for i in range(len(shop.items)) for t in shop.item_tags[i]}
@@ -61,12 +61,12 @@ def literal_boxgnn(data, network, layers):
     edges |= {(b, a) for a, b in edges}
     sizes = {"u": len(shop.users), "i": len(shop.items), "t": len(shop.tags)}
     nodes = [(kind, n) for kind, size in sizes.items() for n in range(size)]
-    centre = dict(zip(nodes, network.centres, strict=True))
-    offset = dict(zip(nodes, network.offsets.relu(), strict=True))
+    centre = dict(zip(nodes, model.centres, strict=True))
+    offset = dict(zip(nodes, model.offsets.relu(), strict=True))
 
     def next_centre(group):  # Eq. 3
         centres = torch.stack([centre[v] for v in group])
-        total = (torch.softmax(network.attention(centres), 0) * centres).sum(0)
+        total = (torch.softmax(model.attention(centres), 0) * centres).sum(0)
         return total / total.norm()
 
     def next_offset(node, near):
@@ -89,25 +89,25 @@ def literal_boxgnn(data, network, layers):
     return torch.stack([torch.cat([centre[v] - offset[v], centre[v] + offset[v]]) for v in nodes])
 
 
-def literal_shcbr(data, network, settings, hidden):
+def literal_shcbr(data, model, settings, hidden):
     shop = data.shop
     x, z = (dense(links, len(shop.items)) for links in (shop.items.bought, shop.bundle_items))
     y = dense(shop.bundles.bought, len(shop.bundles))
     sides = {"sales": (y, y.T), "items": (x, z)}[settings.overlap]
     s_u, s_b = (torch.tensor(side @ side.T > settings.overlap_above).double() for side in sides)
     assert s_u.any()
-    for s, vectors in zip((s_u, s_b), network.vectors.split([len(x), len(z)]), strict=True):
+    for s, vectors in zip((s_u, s_b), model.vectors.split([len(x), len(z)]), strict=True):
         for i in range(len(s) * settings.attention):  # Eq. 9 and 10
             near = s[i].nonzero().flatten()
             pairs = torch.cat([vectors[i].expand(len(near), -1), vectors[near]], 1)
-            s[i, near] = leaky_relu(pairs @ network.attention.flatten(), 0.2).softmax(0)
+            s[i, near] = leaky_relu(pairs @ model.attention.flatten(), 0.2).softmax(0)
     y = dense(shop.bundles.bought.where(~hidden), len(shop.bundles))
     x, y, z = map(torch.tensor, (x, y, z))
     h = torch.cat([torch.cat([x, s_u, y], 1), torch.cat([z, y.T, s_b], 1)])
     d_v, d_e = (torch.diag(h.sum(axis).clamp(min=1) ** -0.5) for axis in (1, 0))
-    spread = d_v @ h @ d_e @ h.T @ d_v @ network.vectors  # Eq. 7 and 8
-    table = settings.own_weight * network.vectors + spread
-    return table if network.boundary is None else torch.cat([table, network.boundary])
+    spread = d_v @ h @ d_e @ h.T @ d_v @ model.vectors  # Eq. 7 and 8
+    table = settings.own_weight * model.vectors + spread
+    return table if model.boundary is None else torch.cat([table, model.boundary])
 
 
 def literal_score(user, entry, geometry):
@@ -121,16 +121,16 @@ def literal_score(user, entry, geometry):
     return sides.prod().log()
 
 
-def compare(network, twin, fast, table, entries, settings, device):
+def compare(model, twin, fast, table, entries, settings, device):
     """The table, the loss on it and every gradient, with the same negatives on both sides."""
     torch.testing.assert_close(fast.table.double().cpu(), table, rtol=1e-4, atol=1e-5)
-    targets, drawn = network.targets, [0, 1, 1, 3, entries - 1]
+    targets, drawn = model.targets, [0, 1, 1, 3, entries - 1]
     sampled = SampledLoss(
         targets, entries, Share.whole(targets.size), settings, torch.device(device)
     )
     samples = torch.tensor(drawn, device=device).int().expand(targets.size, -1)
     sampled.negatives.draw = lambda _: samples
-    loss = sampled(fast.table, network.geometry, fast.chosen, None)
+    loss = sampled(fast.table, model.geometry, fast.chosen, None)
     loss.backward()
 
     odds = (np.bincount(targets.targets, minlength=entries) + 1) ** settings.negative_power
@@ -138,7 +138,7 @@ def compare(network, twin, fast, table, entries, settings, device):
     terms, weights = [], []
     for n, (u, i) in enumerate(zip(targets.sources(), targets.targets, strict=True)):
         if fast.chosen is None or fast.chosen[n]:
-            s = [literal_score(table[u], row, network.geometry) for row in table[targets.size :]]
+            s = [literal_score(table[u], row, model.geometry) for row in table[targets.size :]]
             if settings.loss == "softmax":
                 rivals = sum(s[j].exp() / expected_draws[j] for j in drawn if j not in targets[u])
                 terms.append(-torch.log(s[i].exp() / (s[i].exp() + rivals)))
@@ -154,7 +154,7 @@ def compare(network, twin, fast, table, entries, settings, device):
     expected = sum(w * term for w, term in zip(weights, terms, strict=True)) / sum(weights)
     expected.backward()
     assert loss.item() == pytest.approx(expected.item(), rel=1e-4)
-    for found, wanted in zip(network.parameters(), twin.parameters(), strict=True):
+    for found, wanted in zip(model.parameters(), twin.parameters(), strict=True):
         torch.testing.assert_close(found.grad.double().cpu(), wanted.grad, rtol=2e-3, atol=2e-5)
     assert next(twin.parameters()).grad.abs().max() > 1e-3
 
@@ -163,10 +163,10 @@ def compare(network, twin, fast, table, entries, settings, device):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_boxgnn(form, device, layers, seed):
     data, settings = tiny_dataset(seed), BoxSettings(dimension=6, layers=layers, negatives=5)
-    network = network_of(data, settings, device).eval()
-    twin = copy.deepcopy(network).double().cpu()
+    model = model_of(data, settings, device).eval()
+    twin = copy.deepcopy(model).double().cpu()
     table = literal_boxgnn(data, twin, layers)
-    compare(network, twin, network(), table, len(data.shop.items), settings, device)
+    compare(model, twin, model(), table, len(data.shop.items), settings, device)
     assert twin.offsets.grad.abs().max() > 1e-3
 
 
@@ -175,9 +175,9 @@ def test_boxgnn_with_bpr(device):
         tiny_dataset(),
         BoxSettings(dimension=6, negatives=5, layers=3, loss="bpr", beta=0.5),
     )
-    network = network_of(data, settings, device).eval()
-    twin = copy.deepcopy(network).double().cpu()
-    compare(network, twin, network(), literal_boxgnn(data, twin, 3), 9, settings, device)
+    model = model_of(data, settings, device).eval()
+    twin = copy.deepcopy(model).double().cpu()
+    compare(model, twin, model(), literal_boxgnn(data, twin, 3), 9, settings, device)
 
 
 @pytest.mark.parametrize(
@@ -188,20 +188,20 @@ def test_shcbr(form, device, choices):
     data = tiny_dataset(bundles=8, density=0.5)
     plain = {"dimension": 6, "negatives": 5, "overlap_above": 1, "dropout": 0, "hidden_share": 0}
     settings = VectorSettings(**plain | choices)
-    network = network_of(data, settings, device)
-    if network.boundary is not None:
-        torch.nn.init.normal_(network.boundary)
-    twin, fast = copy.deepcopy(network).double().cpu(), network()
+    model = model_of(data, settings, device)
+    if model.boundary is not None:
+        torch.nn.init.normal_(model.boundary)
+    twin, fast = copy.deepcopy(model).double().cpu(), model()
     sales, hidden = data.shop.bundles.bought, np.zeros(len(data.shop.bundles.bought), bool)
     if settings.hidden_share:
-        hidden = network.targets.where(fast.chosen.cpu().numpy()).holds(
+        hidden = model.targets.where(fast.chosen.cpu().numpy()).holds(
             sales.sources(), sales.targets
         )
     table = literal_shcbr(data, twin, settings, hidden)
     assert fast.penalty.item() == pytest.approx(
         settings.l2 * (table[:15] ** 2).sum(1).mean().item(), 1e-5
     )
-    compare(network, twin, fast, table, len(data.shop.bundles), settings, device)
+    compare(model, twin, fast, table, len(data.shop.bundles), settings, device)
 
 
 @pytest.mark.parametrize(("beta", "widest"), [(0.05, 0.1), (0.25, 0.1), (0.25, 2), (10, 1)])

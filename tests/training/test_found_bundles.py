@@ -1,8 +1,10 @@
 """A shop that has orders and no bundles, from training to its lists and its next night."""
 
 import csv
+import json
 import shutil
 from dataclasses import replace
+from itertools import combinations_with_replacement
 from types import SimpleNamespace
 
 import pytest
@@ -85,6 +87,34 @@ def test_its_price_follows_its_items_though_some_go_by_what_was_paid(trained, se
     assert bundles(serving, filter={"where": where}) == [trained.kits["camp"]["id"]]
 
 
+@pytest.mark.parametrize("prices", [(1, 10, 40), (1, None, 40)])
+def test_a_range_goes_by_the_price_of_the_size_that_each_gets(trained, serving, prices):
+    sizes = zip(SIZES["shirt"], prices, strict=True)
+    Writer(serving).add(items=[{"id": id, "price": price} for id, price in sizes])
+    engine = Engine.open(serving.root)
+    run, shown = trained.kits["run"]["id"], set()
+    for shirt in SIZES["shirt"]:
+        request = {"history": {"items": [shirt]}, "candidates": [run], "details": True}
+        (result,) = engine.recommend("bundles", **request)["results"]
+        shown.add(result["price"])
+        for low, high in combinations_with_replacement([0, 6, 7.5, 15, 20, 45, 50], 2):
+            where = {"price": {"at_least": low, "at_most": high}}
+            passing = ids_in(engine.recommend("bundles", filter={"where": where}, **request))
+            assert passing == [run] * (low <= result["price"] <= high)
+    assert shown == {2 * PAID + (price or PAID) for price in prices}
+
+
+def test_a_range_holds_for_one_that_was_given_a_size_of_its_own(trained, serving):
+    run = trained.kits["run"]["id"]
+    Writer(serving).add(
+        items=[{"id": "socks-S", "price": 30}],
+        bundles=[{"id": run, "items": ["shirt-L", "socks-S"]}],
+    )
+    for low, expected in ((30, [run]), (40, [])):
+        where = {"price": {"at_least": low}}
+        assert bundles(serving, candidates=[run], filter={"where": where}) == expected
+
+
 def test_a_regulars_next_order_begins_with_their_favourite(trained):
     names = list(KITS)
     answers = [
@@ -99,6 +129,17 @@ def test_a_cart_is_completed_in_its_own_size(trained):
     (result,) = trained.engine.recommend("bundles", cart=["shirt-M"], k=1, details=True)["results"]
     assert result["items"] == ["bottle", "shirt-M", "shorts"]
     assert result["missing"] == ["bottle", "shorts"]
+
+
+def test_each_request_of_a_batch_gets_its_own_sizes(trained):
+    bodies = [{"cart": [shirt], "details": True} for shirt in SIZES["shirt"]]
+    bodies += [{"candidates": []}, *({"history": {"items": [own]}} for own in SIZES["shirt"])]
+    bodies = [body | {"k": 100} for body in bodies]
+    together = list(trained.engine.recommend_many("bundles", [Request(**own) for own in bodies]))
+    assert together == [trained.engine.recommend("bundles", **own) for own in bodies]
+    runs = [own for answer in together for own in answer["results"] if "shorts" in own["items"]]
+    assert [own["items"][1] for own in runs] == 2 * SIZES["shirt"]
+    assert ["price" in own for own in runs] == 3 * [True] + 3 * [False]
 
 
 def test_lists_of_items_are_as_if_nothing_had_been_found(trained, store):
@@ -126,6 +167,37 @@ def test_an_order_of_all_its_items_is_its_sale_until_one_goes_back(trained, serv
     writer.buy("new", ["shorts"], order_id="c", type="return")
     assert bundles(serving, user_id="new", only_seen=True) == []
     assert run in bundles(serving, user_id="new")
+
+
+def test_they_are_evaluated_on_later_orders(trained, tmp_path):
+    def evaluate(rows, *options):
+        (tmp_path / "later.csv").write_text("\n".join(rows))
+        arguments = tmp_path / "later.csv", "--task", "bundles", "--k", "100", "--json", *options
+        return json.loads(command(trained.store, "evaluate", *arguments).stdout)
+
+    def order(user, id, items, quantity=1):
+        return [f"{user},{item},{id},{quantity}" for item in items]
+
+    header = "user_id,item_id,order_id,quantity"
+    unsold = [
+        *order("apart", "a", ["shirt-S", "shorts"]),
+        *order("apart", "b", ["bottle", "never-sold"]),
+        *order("sent-back", "c", KITS["tea"]),
+        *order("sent-back", "c", ["kettle"], -1),
+    ]
+    orders = [
+        *order("ann", "d", ["shirt-S", "shorts", "bottle"]),
+        *order("bob", "e", ["shirt-M", "shorts", "bottle", *KITS["tea"]]),
+        *order("", "f", KITS["tea"]),
+    ]
+    run, tea = trained.kits["run"]["id"], trained.kits["tea"]["id"]
+    figures = evaluate([header, *unsold, *orders])
+    assert (figures["users"], figures["pairs"], figures["recall@100"]) == (2, 3, 1)
+    assert figures == evaluate(["user_id,bundle_id", f"ann,{run}", f"bob,{run}", f"bob,{tea}"])
+    carts = evaluate([header, *unsold, *orders], "--list", "cart")
+    assert (carts["rows"], carts["recall@100"]) == (4, 1)
+    with pytest.raises(DataError, match=r"no order in later\.csv holds all"):
+        evaluate([header, *unsold])
 
 
 def test_what_was_said_of_them_outlasts_a_training(trained, unranked):

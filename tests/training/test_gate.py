@@ -386,7 +386,11 @@ def test_a_sale_may_let_popularity_win(serving, config):
 
 
 def test_a_version_is_held_back_when_one_kind_of_list_collapses(serving, monkeypatch):
-    """The network for first looks puts the worst first. Known users' lists are as good as ever."""
+    """The network for first looks puts the worst first. Known users' lists are as good as ever.
+
+    The active version has no figures, so those of the one before it count.
+    """
+    serving.activate(train_on(TODAY, serving, QUICK, minutes=0).version)
 
     def faulty(learned, names, spread):
         networks = with_rules(learned, names, spread)

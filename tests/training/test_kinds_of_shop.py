@@ -131,7 +131,7 @@ def test_what_everyone_buys_does_not_stand_beside_everything(tmp_path):
     lines = []
     for user in range(1500):
         ids = [f"{user % 40}-{n}" for n in random.choice(25, 4, replace=False)]
-        lines += [Line(f"u{user}", id) for id in ids + ["bag"] * (random.random() < 0.9)]
+        lines += [Line(f"u{user}", id) for id in ids + ["bag"] * (random.random() < 0.98)]
     data = dataset_of(tmp_path, lines)
     model, _ = train(data, QUICK.for_paper(), refit=False)
 

@@ -47,7 +47,7 @@ def after(tmp_path):
 
 # The demo
 
-TWINNED = {"trained": PRODUCTS[0::61], "added": PRODUCTS[30::61]}
+TWINNED = {"trained": PRODUCTS[0::61], "sold once": PRODUCTS[15::61], "added": PRODUCTS[30::61]}
 
 
 def twin_of(item):
@@ -59,9 +59,12 @@ def demo_store(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo") / "shop"
     write_shop(folder)
     with (folder / "items.csv").open("a") as items, (folder / "item_tags.csv").open("a") as tags:
-        for item in TWINNED["trained"]:
+        for item in TWINNED["trained"] + TWINNED["sold once"]:
             items.write(f"{twin_of(item)},{item.title},1.00,{twin_of(item)},{item.range.brand}\n")
             tags.writelines(f"{twin_of(item)},{tag}\n" for tag in item.range)
+    with (folder / "user_items.csv").open("a") as orders:
+        for twin in map(twin_of, TWINNED["sold once"]):
+            orders.write(f",{twin},2025-12-31 12:00:00,order of {twin},1,1.00,purchase\n")
     store = trained(folder)
     twins = [{"id": twin_of(i), "title": i.title, "tags": list(i.range)} for i in TWINNED["added"]]
     writer = Writer(store)
@@ -105,6 +108,21 @@ def test_an_interest_alone_gives_what_has_the_tag(demo, task, tag):
     tagged = {id for entry, id in entries.items() if tag in map(str.lower, entry.range)}
     shown = [id.removeprefix("twin-") for id in top(demo, task, interests=[tag])]
     assert sum(id in tagged for id in shown) >= 8
+
+
+@pytest.mark.parametrize(("exclude_seen", "least_share"), [(True, 0.75), (False, 0.4)])
+def test_a_cart_of_something_new_to_a_customer_gets_its_own_kind(demo, exclude_seen, least_share):
+    """Where repeats are allowed, what they buy in most orders has a place too."""
+    hobbies = {id: item.range.hobby for item, id in ITEM_IDS.items()}
+    shares = []
+    for number, item in enumerate(PRODUCTS[::5], 1):
+        user = f"u{number:04}"
+        usual = {hobbies.get(id) for id in top(demo, user_id=user, only_seen=True, k=100)}
+        if item.range.hobby not in usual:
+            ids = top(demo, user_id=user, cart=[ITEM_IDS[item]], exclude_seen=exclude_seen, k=4)
+            shares += [hobbies[id.removeprefix("twin-")] == item.range.hobby for id in ids]
+    assert len(shares) > 100
+    assert np.mean(shares) > least_share
 
 
 # A cinema
@@ -398,6 +416,28 @@ def test_strangers_get_what_sells_now(tmp_path, other_sales):
     engine = Engine.open(trained(write_lines(tmp_path / "shop", lines)).root)
     assert top(engine, k=1) == top(engine, user_id="stranger", k=1) == ["new"]
     assert ("old" in top(engine)) == (not other_sales)
+
+
+@pytest.mark.parametrize("days_later", [20, 90, 5000])
+def test_one_purchase_long_after_the_rest_leaves_what_sells_now(tmp_path, days_later):
+    days = np.linspace(-365, 0, 2000) - days_later
+    lines = [Line(f"u{n}", f"other-{n % 30}", day) for n, day in enumerate(days)]
+    lines += [Line(f"all-year{n}", "bunting", day) for n, day in enumerate(days[:-200:6])]
+    lines += [Line(f"now{n}", "paper chain", day) for n, day in enumerate(days[-40:])]
+    lines.append(Line("tester", "test product", 0))
+    engine = Engine.open(trained(write_lines(tmp_path / "shop", lines)).root)
+    assert top(engine, k=1) == ["paper chain"]
+    assert "test product" not in top(engine, k=10)
+
+
+def test_a_shop_that_reopened_moves_on(tmp_path):
+    """Its sales since are under a twentieth of all."""
+    days = np.append(np.linspace(-1825, -45, 6000), np.linspace(-30, 0, 100))
+    lines = [Line(f"u{n}", f"other-{n % 300}", day) for n, day in enumerate(days)]
+    lines += [Line(f"then{n}", "at reopening", -30 + n / 10) for n in range(32)]
+    lines += [Line(f"now{n}", "this week", -n / 10) for n in range(30)]
+    engine = Engine.open(trained(write_lines(tmp_path / "shop", lines)).root)
+    assert top(engine, k=1) == ["this week"]
 
 
 def test_one_star_is_no_recommendation(tmp_path):

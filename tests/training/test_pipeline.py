@@ -115,9 +115,27 @@ def test_tuning_gives_the_best_trials_settings(monkeypatch):
     trials = []
     best = tuning.tune(tiny_dataset(users=60, items=40), 20, "items", 0, "cpu", trials.append)
     assert [trial.number for trial in trials] == list(range(20))
-    assert trials[0].objective == pytest.approx(1 - np.log(0.06 / 0.006))
+    assert trials[0].objective == pytest.approx(1 - np.log(0.03 / 0.006))
     found = 1 - abs(np.log(best["items"]["learning_rate"] / 0.006))
     assert found == max(trial.objective for trial in trials) > trials[0].objective + 0.5
+
+
+@pytest.mark.parametrize("n_users", [30, 60, 200], ids=["unvalidated", "tiny", "small"])
+@pytest.mark.parametrize("seed", range(2))
+def test_the_boxes_alone_keep_two_separate_groups_of_shoppers_apart(tmp_path, n_users, seed):
+    """Even users buy even items, and odd users odd ones."""
+    random = np.random.default_rng(seed)
+    pairs = [
+        f"{user},{2 * item + user % 2}"
+        for user in range(n_users)
+        for item in random.permutation(15)[:5]
+    ]
+    write_tables(tmp_path, user_items=" ".join(["user_id,item_id", *pairs]))
+    model, _ = train(read_dataset(tmp_path)[0], TrainConfig().for_paper(), seed=seed)
+    engine = Engine(model)
+    for user in range(n_users):
+        results = engine.recommend("items", user_id=str(user), k=3)["results"]
+        assert {int(own["id"]) % 2 for own in results} == {user % 2}
 
 
 def test_early_stopping_keeps_the_best_epoch(demo):

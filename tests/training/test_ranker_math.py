@@ -11,7 +11,7 @@ from nextpick.engine.ranker.features import PRIOR, Candidates
 from nextpick.engine.ranker.network import logits_of
 from nextpick_training.models.ranker import ease, products, stacking
 from nextpick_training.models.ranker.gradient import STEPS_PER_UNIT, Sample, gradient_of
-from nextpick_training.models.ranker.networks import NetworkLearner
+from nextpick_training.models.ranker.networks import NetworkLearner, nudged
 from nextpick_training.models.ranker.rules import PRIOR_WEIGHT
 
 
@@ -125,6 +125,20 @@ def test_the_learner_finds_a_known_rule(learner):
     assert np.average(errors**2, weights=np.exp(expected)) ** 0.5 < 0.25
 
 
+def test_a_few_examples_move_a_balanced_network_by_little(learner):
+    balance = stacking.Balance(0.5, 0.8, -7)
+    served = balance.applied_to(learner.network(), spread=2)
+    features = random_features(200, seed=2)
+
+    def distance(n_examples):
+        sample = sample_by_the_rule(n_examples)
+        network = nudged(balance.taken_from(served), sample, np.random.default_rng(0))
+        logits = served_logits(balance.applied_to(network, spread=2), features)
+        return np.abs(logits - served_logits(served, features)).mean()
+
+    assert 0 < distance(2) < 0.01 < distance(60) < 0.2
+
+
 def plain_logits(learner, layer, outputs, features):
     """In float64, and with gradients."""
     read, lows, highs, means, deviations = learner._inputs
@@ -154,7 +168,8 @@ def test_the_networks_gradient(learner):
         odds = (logits - torch.from_numpy(sample.log_chances[own])).exp()
         gains = torch.from_numpy(sample.gains[own]).double()
         (odds.sum().log1p() - gains @ logits).backward()
-    found = gradient_of(learner._weights, learner._inputs, learner._prior_weight, sample, examples)
+    prior_weight = PRIOR_WEIGHT * float(learner._inputs.deviations[PRIOR])
+    found = gradient_of(learner._weights, learner._inputs, prior_weight, sample, examples)
     for own, expected in zip(found, weights, strict=True):
         np.testing.assert_allclose(own, expected.grad, atol=1e-3)
 

@@ -66,9 +66,7 @@ def folder(tmp_path):
     (shop / "user_items.csv").write_text("user_id,item_id\n" + pairs(60, 5, 30))
     (shop / "user_bundles.csv").write_text("user_id,bundle_id\n" + pairs(60, 2, 12))
     (shop / "bundle_items.csv").write_text("bundle_id,item_id\n" + pairs(12, 3, 30))
-    # The boxes have the settings of a large shop, as any that needs ranks does.
-    items = f"[items]\n{SETTINGS}layers = 2\naveraging = 0.8\n"
-    (tmp_path / "settings.toml").write_text(f"{items}[bundles]\n{SETTINGS}runs = 2")
+    (tmp_path / "settings.toml").write_text(f"[items]\n{SETTINGS}[bundles]\n{SETTINGS}runs = 2")
     return tmp_path
 
 

@@ -133,11 +133,13 @@ def test_buy_it_again_is_the_very_size(shop):
 
 
 def test_a_cause_is_the_size_that_was_bought(shop):
-    user = "golf-XL-1"
-    results = shop.engine.recommend("items", user_id=user, k=3, explain=True)["results"]
-    causes = {cause["id"] for result in results for cause in result["because"]}
-    assert causes
-    assert causes <= set(shop.bought[user])
+    has_cause = []
+    for user in USERS[::7]:
+        results = shop.engine.recommend("items", user_id=user, k=3, explain=True)["results"]
+        causes = {cause["id"] for result in results for cause in result["because"]}
+        assert causes <= set(shop.bought[user])
+        has_cause.append(bool(causes))
+    assert np.mean(has_cause) > 0.5
 
 
 def test_a_budget_and_a_cap_hold_over_pages(shop):

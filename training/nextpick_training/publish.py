@@ -92,7 +92,6 @@ def train_and_publish(
     from nextpick_training.fitting.pipeline import train
     from nextpick_training.fitting.update import Update, digest_of_forgettings
 
-    forgettings = digest_of_forgettings(merged.forgotten)
     active = next(loadable(models, models.history()), None) if update else None
     with showing_time_left(console, started) as show:
         model, provenance = train(
@@ -103,12 +102,12 @@ def train_and_publish(
             refit=refit,
             device=device,
             schedule=Schedule(deadline, show),
-            update=Update(active, forgettings) if update else None,
+            update=Update(active, merged.forgotten) if update else None,
         )
     dismiss_followers()
     model = replace(model, shop=merged.table_values.restore(model.shop))
     provenance.origin = origin
-    provenance.forgettings = forgettings
+    provenance.forgettings = digest_of_forgettings(merged.forgotten)
     provenance.tables_read = tables_read
     provenance.events_read = merged.events_read
     candidate = Candidate(model, provenance, merged.data.with_valid())

@@ -8,6 +8,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nextpick.errors import DataError, first_problem
+from nextpick.model.shop import Shop
 from nextpick.terms import MAX_DIMENSION, Task
 
 
@@ -26,8 +27,7 @@ class FitSettings(_Strict):
     averaging: float = Field(default=0.9, ge=0, lt=1)
     max_epochs: int = Field(default=400, ge=1)
     check_every: int = Field(default=10, ge=1)
-    patience: int | None = Field(default=None, ge=1)
-    """By default it depends on the shop's size."""
+    patience: int = Field(default=60, ge=1)
     unvalidated_epochs: int = Field(default=100, ge=1)
     blend: bool = True
     """Whether there is a ranker."""
@@ -43,6 +43,7 @@ class BoxSettings(FitSettings):
     learning_rate: float = Field(default=0.06, gt=0)
     negatives: int = Field(default=64, ge=1, le=10_000)
     averaging: float = Field(default=0.8, ge=0, lt=1)
+    patience: int = Field(default=20, ge=1)
     unvalidated_epochs: int = Field(default=30, ge=1)
     layers: int = Field(default=2, ge=1, le=8)
     beta: float = Field(default=0.25, ge=0.05, le=10)
@@ -67,9 +68,15 @@ class VectorSettings(FitSettings):
 
 _FOR_FOUND_BUNDLES = {"runs": 1, "max_epochs": 30, "unvalidated_epochs": 30, "overlap": "none"}
 """They are many, and the ranker knows more of them than longer training would teach SHCBR."""
-_FOR_SMALL_SHOPS = {"layers": 3, "averaging": 0.88}
-"""They can afford a third layer and more epochs, and with few pairs those help."""
+_FOR_TINY_SHOPS = {"unvalidated_epochs": 10}
+"""More would learn their pairs by heart, with no validation to stop it."""
+_FOR_SMALL_SHOPS = {"layers": 3, "learning_rate": 0.03, "averaging": 0.95, "patience": 50}
+"""Long steps would soon learn their few pairs by heart, and they can afford many short ones."""
+_FOR_LARGE_SHOPS = {"patience": 10}
+"""Their curves are smooth, and their epochs costly."""
+_TINY_SHOP_PAIRS = 500
 _SMALL_SHOP_PAIRS = 100_000
+_LARGE_SHOP_PAIRS = 500_000
 
 
 class TrainConfig(_Strict):
@@ -93,11 +100,20 @@ class TrainConfig(_Strict):
         """With other defaults, where all the bundles are found ones."""
         return TrainConfig(items=self.items, bundles=self.bundles.with_defaults(_FOR_FOUND_BUNDLES))
 
-    def for_size(self, n_pairs: int) -> "TrainConfig":
-        """With other defaults, where few pairs join users to items."""
-        if n_pairs >= _SMALL_SHOP_PAIRS:
-            return self
-        return TrainConfig(items=self.items.with_defaults(_FOR_SMALL_SHOPS), bundles=self.bundles)
+    def for_size(self, shop: Shop) -> "TrainConfig":
+        """With other defaults for a task that learns from few pairs, or from many."""
+        n_item_pairs = len(shop.items.bought)
+        items = self.items
+        bundles = self.bundles
+        if n_item_pairs < _TINY_SHOP_PAIRS:
+            items = items.with_defaults(_FOR_TINY_SHOPS)
+        if n_item_pairs < _SMALL_SHOP_PAIRS:
+            items = items.with_defaults(_FOR_SMALL_SHOPS)
+        if n_item_pairs >= _LARGE_SHOP_PAIRS:
+            items = items.with_defaults(_FOR_LARGE_SHOPS)
+        if n_item_pairs + len(shop.bundles.bought) >= _LARGE_SHOP_PAIRS:
+            bundles = bundles.with_defaults(_FOR_LARGE_SHOPS)
+        return TrainConfig(items=items, bundles=bundles)
 
     @classmethod
     def read(cls, path: Path) -> Self:

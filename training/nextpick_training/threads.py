@@ -1,12 +1,16 @@
-"""Runs kernels on as many threads as torch has. Kernels release the GIL, and are serial inside."""
+"""Runs kernels on as many threads as torch has. Kernels release the GIL, and are serial inside.
 
+Importing torch takes a second, which a command that does not train should not wait for.
+"""
+
+import os
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
-import torch
 
 from nextpick.arrays import Array
 
@@ -20,25 +24,34 @@ _BATCH = 256
 
 def in_threads(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
     """``work`` of each part, in the parts' order. No two parts may write to the same place."""
-    n_threads = min(torch.get_num_threads(), len(parts))
+    n_threads = min(_thread_count(), len(parts))
     if n_threads <= 1:
         return [work(part) for part in parts]
     # Each thread keeps torch to itself, or there would be the square of that many.
-    usual = torch.get_num_threads()
+    usual = _thread_count()
     try:
-        with ThreadPoolExecutor(n_threads, initializer=_keep_to_one_thread) as pool:
+        with ThreadPoolExecutor(n_threads, initializer=_give_torch, initargs=(1,)) as pool:
             return list(pool.map(work, parts))
     finally:
-        torch.set_num_threads(usual)
+        _give_torch(usual)
 
 
-def _keep_to_one_thread() -> None:
-    torch.set_num_threads(1)
+def _thread_count() -> int:
+    """torch's, or about what it would choose."""
+    if torch := sys.modules.get("torch"):
+        return int(torch.get_num_threads())
+    wanted = os.environ.get("OMP_NUM_THREADS", "")
+    return max(int(wanted), 1) if wanted.isdecimal() else len(os.sched_getaffinity(0))
+
+
+def _give_torch(n_threads: int) -> None:
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(n_threads)
 
 
 def n_parts_for(n_entries: int) -> int:
     """How many threads so many entries of a sparse table are worth."""
-    return min(max(n_entries // _LEAST_WORK, 1), torch.get_num_threads())
+    return min(max(n_entries // _LEAST_WORK, 1), _thread_count())
 
 
 def batches_of(requests: Sequence[Part]) -> list[Sequence[Part]]:

@@ -25,6 +25,7 @@ N_FIELDS = 3
 
 ENTRY_FEATURES = (
     "is_new",
+    "is_young",
     "nearest_likeness",
     "buyers",
     "sales_lately",
@@ -34,7 +35,7 @@ ENTRY_FEATURES = (
     "idleness",
     "repeat_rate",
 )
-IS_NEW, NEAREST_LIKENESS = range(2)
+IS_NEW, IS_YOUNG, NEAREST_LIKENESS = range(3)
 
 PURCHASE_FEATURES = (
     "bought",
@@ -110,7 +111,7 @@ class EntryTable(NamedTuple):
 
     features: TwoD[Floats]
     new_links: Neighbours
-    """To and from the entries that nobody has bought yet."""
+    """To and from the new entries, by their likeness."""
     originals: Rows
     """For a new entry, the sold one that it nearly copies. Otherwise −1."""
     handicaps: Floats
@@ -153,7 +154,7 @@ class Recipe(NamedTuple):
     """A feature is about log₂(1 + scale·value)."""
     latest_time: float
     new_handicap: float
-    """Taken from the logit of every new entry. It is negative unless many have never sold."""
+    """Taken from the logit of an entry that has never sold. It is negative unless many have not."""
 
 
 @dataclass(frozen=True, eq=False)

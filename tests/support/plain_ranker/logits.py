@@ -58,11 +58,14 @@ def logits_of(features, numbers, kind, network, ranker, tables):
     places = {number: place for place, number in enumerate(numbers)}
     logits = plain.copy()
     for place in np.flatnonzero(features["is_new"]):
-        logits[place] -= ranker.recipe.new_handicap
+        is_unsold = not features["is_young"][place]
+        if is_unsold:
+            logits[place] -= ranker.recipe.new_handicap
         original, handicap = tables.copies.get(numbers[place], (None, 0))
         if original in places and not features["bought"][places[original]]:
             logits[place] = max(logits[place], plain[places[original]] - handicap)
-            logits[place] = min(logits[place], plain[places[original]] - LEAST_HANDICAP)
+            if is_unsold:
+                logits[place] = min(logits[place], plain[places[original]] - LEAST_HANDICAP)
         if kind == "first_look":
             likeness = np.clip(features["likeness.fast"][place], COPY_LIKENESS, 1)
             logits[place] += COPY_BONUS * (likeness - COPY_LIKENESS)

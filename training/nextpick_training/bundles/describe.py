@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from nextpick.arrays import Doubles, Rows, TwoD
-from nextpick.model.attributes import NumberColumn
 from nextpick.model.ids import Texts
 from nextpick.model.links import Links
-from nextpick.model.shop import Catalog, Shop
+from nextpick.model.shop import Shop
 from nextpick_training.bundles.orders import Orders
 from nextpick_training.bundles.sales import sets_held
 from nextpick_training.data.dataset import Dataset
@@ -24,7 +23,7 @@ def described(data: Dataset) -> Dataset:
         return data
     contents = shop.bundle_items.take(rows)
     orders = Orders.of(data.interactions["items"])
-    listed = prices_in(shop.items)
+    listed = shop.items.prices()
     paid = _prices_paid(orders, len(shop.items))
     shop = replace(
         shop.with_catalog("bundles", titles=_titles(shop, rows)),
@@ -32,14 +31,6 @@ def described(data: Dataset) -> Dataset:
         paid_prices=paid[:0] if np.isnan(paid).all() else paid,
     )
     return replace(data, shop=shop)
-
-
-def prices_in(catalog: Catalog) -> Doubles:
-    """NaN where there is none."""
-    column = catalog.attributes.get("price")
-    if isinstance(column, NumberColumn):
-        return column.numbers
-    return np.full(len(catalog), np.nan)
 
 
 def _titles(shop: Shop, rows: Rows) -> Texts:

@@ -7,17 +7,16 @@ from itertools import chain, compress
 
 import numpy as np
 
-from nextpick.arrays import Bools, Rows
+from nextpick.arrays import Bools
 from nextpick.model.attributes import TextColumn
 from nextpick.model.ids import UNKNOWN, Vocabulary
 from nextpick.model.links import Links
 from nextpick.model.shop import Catalog, Shop
 from nextpick_training.bundles.orders import Orders
-from nextpick_training.bundles.sales import sets_held
+from nextpick_training.bundles.sales import sales_of
 from nextpick_training.bundles.sets import ItemSet, find_sets
 from nextpick_training.bundles.sizes import are_sizes
 from nextpick_training.data.dataset import Dataset
-from nextpick_training.data.interactions import Interactions
 from nextpick_training.data.live.overlap import join_once
 from nextpick_training.data.shops.suspects import find_suspects
 
@@ -69,7 +68,7 @@ def with_found(data: Dataset, sets: dict[str, ItemSet]) -> Dataset:
     shop = replace(data.shop, bundle_items=contents, found_bundles=is_found).with_catalog(
         "bundles", inventory=replace(inventory, listed=inventory.listed | is_found)
     )
-    sales = _sales(Orders.of(data.interactions["items"]), shop, rows)
+    sales = sales_of(Orders.of(data.interactions["items"]), shop, rows)
     joined = join_once(data.interactions["bundles"], sales)
     return replace(data, shop=shop).with_interactions("bundles", joined)
 
@@ -109,14 +108,6 @@ def _product_keys(items: Catalog) -> list[str]:
 
 def _id_of(keys: list[str]) -> str:
     return f"found-{hashlib.sha256(json.dumps(sorted(keys)).encode()).hexdigest()[:16]}"
-
-
-def _sales(orders: Orders, shop: Shop, bundles: Rows) -> Interactions:
-    held = sets_held(orders.items, shop.bundle_items.take(bundles), len(shop.items))
-    heads = orders.heads[held.sources()]
-    return Interactions.of(
-        heads.users, bundles[held.targets], heads.order_ids, times=heads.times, orders=heads.orders
-    )
 
 
 def _without(data: Dataset, bundles: Bools) -> Dataset:

@@ -2,9 +2,20 @@
 
 import numpy as np
 
-from nextpick.arrays import Longs
+from nextpick.arrays import Longs, Rows
 from nextpick.kernels.jit import kernel
 from nextpick.model.links import LinkArrays, Links, linked
+from nextpick.model.shop import Shop
+from nextpick_training.bundles.orders import Orders
+from nextpick_training.data.interactions import Interactions
+
+
+def sales_of(orders: Orders, shop: Shop, bundles: Rows) -> Interactions:
+    held = sets_held(orders.items, shop.bundle_items.take(bundles), len(shop.items))
+    heads = orders.heads[held.sources()]
+    return Interactions.of(
+        heads.users, bundles[held.targets], heads.order_ids, times=heads.times, orders=heads.orders
+    )
 
 
 def sets_held(orders: Links, contents: Links, n_items: int) -> Links:

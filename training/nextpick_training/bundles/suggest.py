@@ -1,6 +1,7 @@
 """Found bundles as a table for a merchandiser, which also reads as ``bundle_items``."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -9,15 +10,19 @@ from pyarrow import csv
 from nextpick.arrays import Doubles, Rows
 from nextpick.files import replacing
 from nextpick.model.shop import Shop
-from nextpick_training.bundles.describe import described, prices_in
-from nextpick_training.bundles.found import find_bundles, with_found
-from nextpick_training.data.dataset import Dataset
 from nextpick_training.spreadsheet import as_spreadsheet_text
-from nextpick_training.variants.merge import merge_variants
+
+if TYPE_CHECKING:
+    from nextpick_training.data.dataset import Dataset
 
 
-def suggestions_in(data: Dataset) -> pa.Table:
+def suggestions_in(data: "Dataset") -> pa.Table:
     """Found now, with no training."""
+    # To write a version's own needs none of this, which takes a second to import.
+    from nextpick_training.bundles.describe import described
+    from nextpick_training.bundles.found import find_bundles, with_found
+    from nextpick_training.variants.merge import merge_variants
+
     merged = merge_variants(data)
     shop = described(with_found(merged.data, find_bundles(merged.data))).shop
     return _table(shop, data.shop, merged.product_of)
@@ -44,7 +49,7 @@ def _table(found: Shop, variants: Shop, product_of: Rows) -> pa.Table:
     contents = found.bundle_items.take(rows)
     bundles, places = rows[contents.sources()], best_first[contents.sources()]
     items = _best_variants(variants, product_of, contents.targets)
-    listed = prices_in(variants.items)[items]
+    listed = variants.items.prices()[items]
     item_prices = np.where(np.isnan(listed), found.paid_for(contents.targets), listed)
     prices = np.bincount(contents.sources(), item_prices).astype(np.float64)
     return pa.table(

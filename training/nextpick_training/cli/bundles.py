@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nextpick.cli.options import DEFAULT_STORE, StateUrlOption, StoreOption
+from nextpick.cli.options import DEFAULT_STORE, StoreOption
 from nextpick.errors import DataError, SettingError
 
 app = typer.Typer(
@@ -21,7 +21,6 @@ def suggest(
     ] = None,
     version: Annotated[str | None, typer.Option(help="Default: the active one.")] = None,
     store: StoreOption = DEFAULT_STORE,
-    state_url: StateUrlOption = None,
 ) -> None:
     """Write the bundles that training found, with the orders, lift and revenue behind each.
 
@@ -36,20 +35,22 @@ def suggest(
     if data and version:
         raise SettingError("give --data or --version, and not both")
 
-    from nextpick.engine import Engine
+    from nextpick.store.store import Store
     from nextpick_training.bundles.suggest import suggestions_in, suggestions_of, write_suggestions
-    from nextpick_training.data import read_dataset
 
     if data:
+        from nextpick_training.data import read_dataset
+
         dataset = read_dataset(data)[0]
         table = suggestions_in(dataset)
         problem = f"the orders in {data} hold no products that are often enough bought together"
         if len(dataset.shop.bundles):
             problem += ", apart from the bundles that you have already"
     else:
-        engine = Engine.open(store, version, device="cpu", state_url=state_url)
-        table = suggestions_of(engine.model.shop)
-        problem = f"{engine.version} has no found bundles; --data FOLDER looks in your tables"
+        models = Store(store)
+        version = version or models.active()
+        table = suggestions_of(models.load_shop(version))
+        problem = f"{version} has no found bundles; --data FOLDER looks in your tables"
     if not len(table):
         raise DataError(problem)
     write_suggestions(out, table)

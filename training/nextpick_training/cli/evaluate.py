@@ -14,7 +14,7 @@ from nextpick_training.terms import MODEL, Measure
 
 
 def evaluate(
-    file: Annotated[Path, typer.Argument(help="A table of held-out pairs.")],
+    file: Annotated[Path, typer.Argument(help="A table of held-out pairs, or orders.")],
     task: TaskOption = None,
     k: Annotated[str, typer.Option("--k", help="List lengths, with commas between.")] = "10,20",
     measure: Annotated[
@@ -31,7 +31,7 @@ def evaluate(
     from nextpick.engine import Engine
     from nextpick.live.state import NoLiveState
     from nextpick.schema import MAX_K
-    from nextpick_training.data import read_pairs
+    from nextpick_training.bundles.held_out import held_out_pairs
     from nextpick_training.evaluation import report
 
     parts = [part.strip() for part in k.split(",")]
@@ -44,7 +44,7 @@ def evaluate(
             report.evaluate_list(engine, task, measure, file, sorted(map(int, parts))), as_json
         )
         return
-    users, entries = read_pairs(file, task)
+    users, entries = held_out_pairs(file, engine.model.shop, task)
     result = report.evaluate(engine, task, users, entries, sorted(map(int, parts)))
     for count, problem in (
         (result["pairs_trained_on"], "were trained on, and so are never recommended"),

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
 
 from nextpick.cli.options import (
     DEFAULT_STORE,
@@ -79,6 +78,8 @@ def export(
         raise SettingError("export needs a .csv or .parquet file, or else --arrays")
     template = _template(request or "{}", k)
     part = _shard(shard or "0/1")
+
+    from rich.console import Console
 
     from nextpick.engine import Engine
     from nextpick_training.data import read_users

@@ -35,6 +35,10 @@ JOIN_KEY = "key"
 _EXTRAS = {"description", *STANDARD_ATTRIBUTES["items"]}
 
 
+class MissingColumnError(DataError):
+    """A file lacks a column that its table needs."""
+
+
 @dataclass(frozen=True)
 class Source:
     """One file, or folder of Parquet parts, as the feed of one table."""
@@ -174,7 +178,8 @@ class Source:
         found = ", ".join(repr(cell.strip()[:40]) for cell in header[:30] if cell.strip())
         lines = [f'{role} = "COLUMN"' for role in roles if role in self.table.columns]
         fix = self.advice(*lines) if lines else f"mend {self.table.section} in {SETTINGS_FILE}"
-        return DataError(f"{self.name} has no column {names} (found {found or 'none'}); {fix}")
+        problem = f"{self.name} has no column {names} (found {found or 'none'})"
+        return MissingColumnError(f"{problem}; {fix}")
 
 
 def places_of(name: str, header: Sequence[str]) -> list[int]:

@@ -21,6 +21,7 @@ from nextpick_training.terms import Measure
 
 LARGEST_CART_ORDER = 50
 _MOST_IN_CART = 3
+_CHANGES_HANDS_EVERY = 3
 _MOST_EVENTS = 100
 _MOST_DRAWS = 32
 """From one shopper, for one kind of list."""
@@ -142,6 +143,20 @@ class Examples:
                     if example.truth:
                         examples.append(example)
             waiting = unfinished
+        return examples
+
+    def to_learn_from(self, measure: Measure, most: int) -> list[Example]:
+        """The same, but some carts change hands.
+
+        Most carts are like their owners' earlier orders. A network that met no other would offer a
+        customer their usual things, whatever they had put in the cart.
+        """
+        examples = self.of(measure, most)
+        owned = [n for n, own in enumerate(examples) if own.request.cart and own.request.user_id]
+        for previous, n in list(pairwise(owned))[::_CHANGES_HANDS_EVERY]:
+            other_user = examples[previous].request.user_id
+            request = examples[n].request.model_copy(update={"user_id": other_user})
+            examples[n] = examples[n]._replace(request=request)
         return examples
 
     def _new_to_them(self, shopper: HeldOutShopper) -> Iterator[Example]:

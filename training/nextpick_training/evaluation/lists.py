@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 
@@ -33,23 +33,30 @@ _RULES: dict[Measure, dict[str, str]] = {
 
 
 def score_list(
-    engine: Engine, task: Task, measure: Measure, examples: Sequence[Example]
+    engine: Engine,
+    task: Task,
+    measure: Measure,
+    examples: Sequence[Example],
+    cutoffs: Sequence[int] = (),
 ) -> dict[str, Figures]:
-    """For ``MODEL`` and for each rule. Only in a first look are the wanted ids weighted."""
+    """For ``MODEL`` and for each rule. Only in a first look are the wanted ids weighted.
+
+    ``cutoffs`` ascend up to the requests' ``k``, which is the default.
+    """
     pipeline = engine.pipeline(task)
     lists = defaultdict[str, list[list[str]]](list)
     batches = in_threads(lambda own: [*_lists(pipeline, measure, own)], batches_of(examples))
     for name, own in chain(*batches):
         lists[name] += [product_ids(engine.model.shop, task, ids) for ids in own]
-    k = examples[0].request.k
     truth = {str(n): example.truth.keys() for n, example in enumerate(examples)}
-    figures = {}
-    for name, own in lists.items():
+    figures = defaultdict[str, Figures](dict)
+    for (name, own), k in product(lists.items(), cutoffs or [examples[0].request.k]):
         by_example = accuracy(own, truth, k)
         if measure == "first_look":
-            by_example[f"recall@{k}"] = np.array(list(map(_weighted_recall, own, examples)))
-        figures[name] = mean_figures(by_example, k)
-    return figures
+            shown = (ids[:k] for ids in own)
+            by_example[f"recall@{k}"] = np.array(list(map(_weighted_recall, shown, examples)))
+        figures[name] |= mean_figures(by_example, k)
+    return dict(figures)
 
 
 def _weighted_recall(ids: list[str], example: Example) -> float:

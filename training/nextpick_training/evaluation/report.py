@@ -12,11 +12,10 @@ from nextpick.errors import DataError
 from nextpick.model.ids import UNKNOWN, Texts
 from nextpick.model.shop import Catalog
 from nextpick.terms import Task
-from nextpick_training.data.single import read_interactions
+from nextpick_training.bundles.held_out import held_out_interactions
 from nextpick_training.evaluation.examples import Examples, shoppers_of
 from nextpick_training.evaluation.lists import score_list
 from nextpick_training.evaluation.metrics import (
-    Figures,
     Truth,
     accuracy,
     popularity_engine,
@@ -83,19 +82,18 @@ def evaluate_list(
 ) -> dict[str, Any]:
     """One kind of list, on a file of what was bought after the version's data."""
     shop = engine.require(task).model.shop.by_product()
-    later, user_ids, entry_ids = read_interactions(file, task)
+    later, user_ids, entry_ids = held_out_interactions(file, shop, task)
     entry_ids = Texts.of(product_ids(shop, task, entry_ids.tolist()))
     shoppers = shoppers_of(shop, task, later, user_ids, entry_ids, _MOST_REQUESTS)
-    figures: dict[str, Figures] = {}
-    for k in cutoffs:
-        examples = Examples(shop, task, shoppers, in_time=True, k=k).of(measure, _MOST_REQUESTS)
-        if not examples:
-            raise DataError(
-                f"{file.name} has nothing to score {measure} on, which needs {_NEEDS[measure]}"
-            )
-        for name, own in score_list(engine, task, measure, examples).items():
-            del own["recall_error"]
-            figures[name] = figures.get(name, {}) | own
+    maker = Examples(shop, task, shoppers, in_time=True, k=max(cutoffs))
+    examples = maker.of(measure, _MOST_REQUESTS)
+    if not examples:
+        raise DataError(
+            f"{file.name} has nothing to score {measure} on, which needs {_NEEDS[measure]}"
+        )
+    figures = score_list(engine, task, measure, examples, cutoffs)
+    for own in figures.values():
+        del own["recall_error"]
     is_unknown = shop.catalog(task).ids.find(entry_ids) == UNKNOWN
     return {
         "task": task,

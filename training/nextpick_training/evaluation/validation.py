@@ -100,4 +100,5 @@ def with_everything_allowed(shop: Shop) -> Shop:
 
 def without_overlap_cap(shop: Shop) -> Shop:
     """Found bundles are taken for the shop's own."""
-    return replace(shop, found_bundles=np.zeros(len(shop.bundles), np.bool_))
+    none_found = np.zeros(len(shop.bundles), np.bool_)
+    return replace(shop, found_bundles=none_found, found_evidence=shop.found_evidence[:0])

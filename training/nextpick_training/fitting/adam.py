@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from nextpick_training.models.network import Rates
+from nextpick_training.models.graph_model import Rates
 from nextpick_training.models.ops.rowwise import for_blocks
 
 

@@ -67,6 +67,8 @@ class Fitter:
         # Beside a ranker, later epochs add too little to be worth an update's time.
         most_epochs = self._unvalidated_epochs if self.outline else inheritance.epochs
         self._plan_direct_fit(min(inheritance.epochs, most_epochs))
+        if self._can_refresh:
+            self._schedule.plan(self._steps.refreshing)
 
     def set_validation_optional(self, is_optional: bool) -> None:
         """While it is, other steps leave no time for it."""
@@ -101,6 +103,11 @@ class Fitter:
     @property
     def _unvalidated_epochs(self) -> int:
         return min(self._settings.unvalidated_epochs, self._settings.max_epochs)
+
+    @property
+    def _can_refresh(self) -> bool:
+        """Times tell which orders are new. Found bundles that were not found again have none."""
+        return bool(self.outline and self.outline.design.has_times and not self.outline.has_found)
 
     def _plan_direct_fit(self, epochs: int) -> None:
         self._is_whole = False
@@ -147,20 +154,32 @@ class Fitter:
         if inherited and self._signals and not self._signals.are_complete:
             inherited = None
             self._was_shortened = True
+            self._schedule.give_up(self._steps.refreshing, self._steps.validated_networks)
         elif inherited:
-            networks = inherited.networks
+            networks = self._refreshed(inherited).networks_for
         elif self._was_shortened:
             networks = self._unvalidated_networks()
         learned = self._with_ranker(self._fit_geometry(self._epochs), networks)
+        epochs = min(self._epochs, self._final_fit.rounds_begun)
         if inherited:
-            return Fitted(learned, dict(inherited.metrics))
-        return Fitted(learned, {"epochs": min(self._epochs, self._final_fit.rounds_begun)})
+            return Fitted(learned, inherited.metrics | {"epochs_run": epochs})
+        return Fitted(learned, {"epochs": epochs})
+
+    def _refreshed(self, inherited: Inheritance) -> Inheritance:
+        step = self._steps.refreshing
+        if not (self._can_refresh and self._schedule.admits(step)):
+            return inherited
+        with self._schedule.doing(step):
+            return inherited.refreshed(self._data, self._run.seed)
 
     def _unvalidated_networks(self) -> _Networks | None:
         step = self._steps.unvalidated_networks
         if not (self._signals and self._schedule.admits(self._run.cutting, step)):
             return None
-        if not (self._signals.are_complete and (ranker := self._ranker_fitter())):
+        if not self._signals.are_complete:
+            self._schedule.give_up(step)
+            return None
+        if not (ranker := self._ranker_fitter()):
             self._schedule.drop(step)
             return None
         with self._schedule.doing(step):
@@ -198,6 +217,7 @@ class Fitter:
         parts: dict[str, Sequence[Step]] = {
             "signals": steps.signals,
             "the ranker's networks": [steps.validated_networks, steps.unvalidated_networks],
+            "learning from the new orders": [steps.refreshing],
             "epochs": [steps.validating, self._final_fit],
             "variety across product pages": [steps.crowding],
         }

@@ -20,9 +20,6 @@ _SEED_STRIDE = 7919 << 20
 """Between the seeds of one model's runs, so that they meet no other seed's runs."""
 _LEAST_GAIN = 0.02
 """A smaller gain, as a share, is within the noise of validation and not worth waiting for."""
-_MOST_PATIENCE = 40
-_PATIENCE_IN_PAIRS = 8_000_000
-"""A larger shop waits fewer epochs. Its curve is smoother, and its epochs cost more."""
 _FEWEST_FURTHER_EPOCHS = 10
 
 
@@ -46,7 +43,7 @@ class GeometryFitter:
     def validated(self, data: Dataset, validation: Validation) -> Fitted:
         """With the number of ``epochs`` that was best, and the ``curve`` that shows it."""
         with self._team(data, number=0) as team:
-            metrics = self._learn_until_no_gain(team, validation, self._patience(data))
+            metrics = self._learn_until_no_gain(team, validation)
             runs = [team.finish()]
         teams = [team]
         while len(runs) < self.settings.runs(self.task) and self.has_time():
@@ -92,9 +89,7 @@ class GeometryFitter:
             team.epoch()
         return team.epochs == epochs
 
-    def _learn_until_no_gain(
-        self, team: Team, validation: Validation, patience: int
-    ) -> dict[str, Any]:
+    def _learn_until_no_gain(self, team: Team, validation: Validation) -> dict[str, Any]:
         settings = self.settings.of(self.task)
         curve = []
         best_objective = objective_to_beat = -1.0
@@ -114,11 +109,6 @@ class GeometryFitter:
             if value > objective_to_beat:
                 objective_to_beat = value * (1 + _LEAST_GAIN)
                 last_gain_epoch = epoch
-            if is_last or epoch - last_gain_epoch >= patience:
+            if is_last or epoch - last_gain_epoch >= settings.patience:
                 break
         return {"epochs": best_epoch, "curve": curve}
-
-    def _patience(self, data: Dataset) -> int:
-        n_pairs = sum(len(data.shop.catalog(task).bought) for task in {"items", self.task})
-        by_size = min(_PATIENCE_IN_PAIRS // max(n_pairs, 1), _MOST_PATIENCE)
-        return self.settings.of(self.task).patience or max(by_size, 1)

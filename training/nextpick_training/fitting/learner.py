@@ -1,4 +1,4 @@
-"""One network being trained, an epoch at a time."""
+"""One model being trained, an epoch at a time."""
 
 import math
 import os
@@ -11,18 +11,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextpick.arrays import Floats
+from nextpick.arrays import Array, Floats
 from nextpick.errors import ModelError
 from nextpick.model.learned import Embeddings, Layer
 from nextpick.terms import Task
 from nextpick_training.distributed.draws import Draws
+from nextpick_training.distributed.memory import in_a_file
 from nextpick_training.distributed.share import Share
 from nextpick_training.fitting.adam import Adam
 from nextpick_training.fitting.loss import SampledLoss
 from nextpick_training.models.boxgnn import BoxGNN, TagGraph
-from nextpick_training.models.network import Network
+from nextpick_training.models.graph_model import GraphModel
 from nextpick_training.models.shcbr.hypergraph import Hypergraph
-from nextpick_training.models.shcbr.network import SHCBR
+from nextpick_training.models.shcbr.model import SHCBR
 from nextpick_training.settings import TrainConfig
 
 
@@ -72,39 +73,39 @@ class Learner:
         self._share = share
         self._draws = Draws(seed, device)
         self._task: Task
-        network: Network
+        model: GraphModel
         if isinstance(graph, TagGraph):
             self._task = "items"
-            network = BoxGNN(graph, share, settings.items, self._draws)
+            model = BoxGNN(graph, share, settings.items, self._draws)
         else:
             self._task = "bundles"
-            network = SHCBR(graph, share, settings.bundles, self._draws)
+            model = SHCBR(graph, share, settings.bundles, self._draws)
         task_settings = settings.of(self._task)
         self._averaging = task_settings.averaging
         self._is_warm = earlier is not None
         if earlier:
-            network.load_state_dict(earlier._best)
+            model.load_state_dict(earlier._best_weights())
         else:
-            network.start()
-        self.network = network
-        self._loss = SampledLoss(network.targets, network.n_entries, share, task_settings, device)
-        rates = network.rates(task_settings.learning_rate)
-        n_targets = sum(share.group.counts(len(network.targets)))
+            model.start()
+        self.model = model
+        self._loss = SampledLoss(model.targets, model.n_entries, share, task_settings, device)
+        rates = model.rates(task_settings.learning_rate)
+        n_targets = sum(share.group.counts(len(model.targets)))
         # A row's gradient shrinks as the data grows, and ε must shrink with it.
         self._optimiser = Adam(rates, epsilon=5e-4 / n_targets)
         averaged = {own.weights for own in rates if own.is_averaged}
         self._average = {
             name: weights.detach().clone()
-            for name, weights in network.named_parameters()
+            for name, weights in model.named_parameters()
             if weights in averaged
         }
-        self._best: dict[str, Tensor] = {}
+        self._best: dict[str, Array] = {}
         self.epochs = 0
 
     def epoch(self) -> float:
         """Take one step, and return the loss before it."""
-        table, chosen, penalty, _ = self.network.train()()
-        loss = self._loss(table, self.network.geometry, chosen, self._draws.next())
+        table, chosen, penalty, _ = self.model.train()()
+        loss = self._loss(table, self.model.geometry, chosen, self._draws.next())
         del table
         if penalty is not None:
             loss = loss + penalty
@@ -118,12 +119,13 @@ class Learner:
         # first steps are still rough.
         step = 1 - self._averaging if self._is_warm else max(1 - self._averaging, 1 / self.epochs)
         for name, average in self._average.items():
-            average.lerp_(self.network.get_parameter(name).detach(), step)
+            average.lerp_(self.model.get_parameter(name).detach(), step)
         return value
 
     def keep_best(self) -> None:
         """The moving average of the weights is the best so far. 16 bits are enough to keep it."""
-        self._best = {name: own.half() for name, own in self._weights().items()}
+        weights = self._weights().items()
+        self._best = {name: in_a_file(own.half().numpy(force=True)) for name, own in weights}
 
     def embeddings(self) -> Embeddings:
         """What the moving average gives now, with nothing dropped or hidden.
@@ -135,42 +137,45 @@ class Learner:
     def finish(self) -> Embeddings:
         """What the best weights give, or else the latest, with the last layer.
 
-        No epoch can follow. Only the best weights stay in memory, for a later learner.
+        No epoch can follow. Only the best weights are kept, for a later learner.
         """
         del self._optimiser, self._loss
-        self.network.load_state_dict(self._best or self._weights())
+        self.model.load_state_dict(self._best_weights() or self._weights())
         self._average.clear()
         finished = self._embed({}, keep_layer=True)
-        del self.network
+        del self.model
         # The layer goes first and alone, so that a rank's part is let go before the next arrives.
         finished = replace(finished, layer=self._whole_layer(finished.layer))
         return self._with_all_users(finished)
 
     def _add_up_gradients(self) -> None:
         """Of what every rank has. The copies then take the same step, and stay alike."""
-        node_tables = set(self.network.node_tables())
-        for weights in self.network.parameters():
+        node_tables = set(self.model.node_tables())
+        for weights in self.model.parameters():
             if weights.grad is not None:
                 is_by_node = weights in node_tables
                 shared = self._share.shared_rows(weights.grad) if is_by_node else weights.grad
                 self._share.group.add_up(shared)
 
+    def _best_weights(self) -> dict[str, Tensor]:
+        return {name: torch.tensor(own) for name, own in self._best.items()}
+
     def _weights(self) -> dict[str, Tensor]:
-        return self.network.state_dict() | self._average
+        return self.model.state_dict() | self._average
 
     @torch.no_grad()
     def _embed(self, weights: dict[str, Tensor], keep_layer: bool) -> Embeddings:
-        network = self.network.eval()
-        result = torch.func.functional_call(network, weights, (keep_layer,))
+        model = self.model.eval()
+        result = torch.func.functional_call(model, weights, (keep_layer,))
         table = result.table.cpu().numpy()
         size = torch.tensor(np.abs([table.min(), table.max()]).max()).nan_to_num(math.inf)
         self._require_below(self._share.group.take_extreme(size, greatest=True).item(), 1e4)
         n_users = len(self._share.users)
         return Embeddings(
             users=table[:n_users],
-            entries=table[n_users : n_users + network.n_entries],
-            trained=network.trained_users,
-            geometry=network.geometry,
+            entries=table[n_users : n_users + model.n_entries],
+            trained=model.trained_users,
+            geometry=model.geometry,
             layer=result.layer or Layer(),
         )
 

@@ -47,7 +47,7 @@ def train(
     by_product = merged.data if only == "items" else _with_found(merged.data, settings)
     if by_product.shop.found_bundles.any() and not has_own_bundles(by_product.shop):
         settings = settings.for_found_bundles()
-    settings = settings.for_size(len(by_product.shop.items.bought))
+    settings = settings.for_size(by_product.shop)
     run = Run(by_product, settings, seed, device, refit, schedule)
     tasks = trainable_tasks((by_product if refit else run.final_data).shop, only)
     last_step = publishing(by_product)

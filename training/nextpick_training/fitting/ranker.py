@@ -34,7 +34,7 @@ from nextpick_training.models.ranker.stacking import Balance, find_balance
 from nextpick_training.terms import Measure
 from nextpick_training.threads import in_threads
 
-_MEASURES: dict[ListKind, Measure] = {
+MEASURES: dict[ListKind, Measure] = {
     "new_to_them": "next_item",
     "next_order": "next_order",
     "cart": "cart",
@@ -129,10 +129,9 @@ class RankerFitter:
         self._samples.clear()
 
         used = {name.partition(".")[0] for name in self._names if "." in name}
-        geometry_weights = {kind: own.geometry_weight for kind, own in self._balances.items()}
         blend = {
             "signals": sorted(used),
-            "geometry_weights": geometry_weights,
+            "balances": {kind: own._asdict() for kind, own in self._balances.items()},
             "outline": self._outline.summary(),
         }
         return ranked, {"blend": blend, "lists": lists}
@@ -165,7 +164,7 @@ class RankerFitter:
         spread = spread_of(learned, cut.before, self._task)
         self._balances = self._find_balances(backtest, learned, spread)
         engine = backtest.engine(learned, self.networks(spread))
-        measures = [_MEASURES[kind] for kind in self._kinds if kind != "new_to_them"]
+        measures = [MEASURES[kind] for kind in self._kinds if kind != "new_to_them"]
         if self._design.has_times:
             measures.insert(0, "next_item")
         lists = backtest.scores(engine, ["new_to_them", *measures])
@@ -238,7 +237,7 @@ class RankerFitter:
         no_geometry = without_geometry(backtest.shop, self._task)
         engine = backtest.engine(no_geometry, with_rules({}, self._names, spread=1.0))
         for kind in self._kinds:
-            examples = backtest.examples.of(_MEASURES[kind], counts.get(kind, 0))
+            examples = backtest.examples.to_learn_from(MEASURES[kind], counts.get(kind, 0))
             samples = sample_of(engine.pipeline(self._task), kind, examples, self._random)
             self._samples[kind] += samples
 
@@ -266,7 +265,7 @@ class RankerFitter:
             if kind == "first_look" and self._task == "items":
                 balances[kind] = _FIRST_LOOK_BALANCE
                 continue
-            examples = backtest.examples.of(_MEASURES[kind], _MOST_STACKED)
+            examples = backtest.examples.to_learn_from(MEASURES[kind], _MOST_STACKED)
             balances[kind] = find_balance(pipeline, kind, learner.network(), examples, spread)
         return balances
 

@@ -61,6 +61,12 @@ class Schedule:
     def drop(self, *steps: Step) -> None:
         self._to_come = [step for step in self._to_come if step not in steps]
 
+    def give_up(self, *steps: Step) -> None:
+        """Drop them for lack of time."""
+        self.drop(*steps)
+        for step in steps:
+            step.was_cut_short = True
+
     def has_time_for_all(self) -> bool:
         return self._pace * self._reserved(share=1) <= self._seconds_to_deadline()
 
@@ -70,9 +76,7 @@ class Schedule:
         needed = sum(step.before + step.after for step in steps) + self._reserved(share=0)
         if self._pace * needed <= self._seconds_to_deadline():
             return True
-        self.drop(*steps)
-        for step in steps:
-            step.was_cut_short = True
+        self.give_up(*steps)
         return False
 
     @contextmanager

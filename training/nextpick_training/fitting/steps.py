@@ -80,6 +80,7 @@ class TaskSteps:
         self.unvalidated_networks = Step(
             label, backtest, n_backtests - 1, backtest, learning, is_optional=True
         )
+        self.refreshing = self._step("learning from the new orders", 0.1 + examples / 4, True)
 
         epochs = min(int(np.clip(25 / max(pairs, 0.01), 40, 120)), own.max_epochs)
         self.validating = self._geometry("validating", epochs, check / own.check_every)

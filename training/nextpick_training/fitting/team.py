@@ -17,6 +17,8 @@ from nextpick_training.models.boxgnn import TagGraph
 from nextpick_training.models.shcbr.hypergraph import Hypergraph
 from nextpick_training.settings import TrainConfig
 
+_MANY_NODES = 250_000
+"""With fewer, freed memory is not worth the time that it takes to get it back."""
 _numbers = count()
 _in_use = WeakSet["Team"]()
 """The other ranks keep a learner for as long as rank 0 keeps its team."""
@@ -38,6 +40,7 @@ class Team:
         self._number = next(_numbers)
         shop = data.facts()
         n_users = len(shop.users)
+        self._is_large = n_users + len(shop.catalog(task)) > _MANY_NODES
         graph = TagGraph.of(shop) if task == "items" else Hypergraph.of(shop, settings.bundles)
         # The earlier weights of each user are on one rank, so the user stays there.
         self._users_of_ranks: list[range] = (
@@ -94,5 +97,5 @@ class Team:
         self._shrink()
 
     def _shrink(self) -> None:
-        if self._group.followers:
+        if self._group.followers or self._is_large:
             return_freed_memory()

@@ -86,14 +86,12 @@ def _search(
     validation = Validation(cut.before.facts(), task, split.held_out[task], device)
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=5)
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    n_pairs = len(split.training.shop.items.bought)
-    study.enqueue_trial(
-        TrainConfig().for_size(n_pairs).of(task).model_dump(include=set(SPACES[task]))
-    )
+    shop = split.training.shop
+    study.enqueue_trial(TrainConfig().for_size(shop).of(task).model_dump(include=set(SPACES[task])))
     while not study.trials[0].state.is_finished() or time.monotonic() < until:
         trial = study.ask(SPACES[task])
         is_defaults = trial.number == 0
-        settings = TrainConfig.model_validate({task: trial.params}).for_size(n_pairs).for_paper()
+        settings = TrainConfig.model_validate({task: trial.params}).for_size(shop).for_paper()
         schedule = Schedule(math.inf if is_defaults else until)
         geometry = GeometryFitter(task, settings, seed, device, schedule.has_time)
         step = Step("a trial", 0)

@@ -1,23 +1,27 @@
 """What ``--update`` keeps of the active version, and when it can keep nothing.
 
-It keeps what validation chose: the ranker's networks, and the number of epochs. All else is made
-from today's data alone, so errors do not pile up over a run of updates.
+It keeps what validation chose: the ranker's networks, and the number of epochs. The networks go on
+learning from the new orders. All else is made from today's data alone.
 """
 
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 from nextpick.model.ids import UNKNOWN
+from nextpick.model.model import Model
 from nextpick.model.ranker import ListKind, Network
 from nextpick.model.shop import Shop
 from nextpick.model.version import Version
 from nextpick.terms import Task
 from nextpick_training.bundles.found import without_found_bundles
+from nextpick_training.data.dataset import Dataset
 from nextpick_training.fitting.ranker import Outline
+from nextpick_training.fitting.refresh import refreshed_networks
 from nextpick_training.fitting.run import Run
+from nextpick_training.models.ranker.stacking import Balance
 
 _MOST_CHANGED = 0.25
 """The share of the purchases that may have come, or gone, since the last whole run."""
@@ -30,19 +34,29 @@ class CannotUpdateError(Exception):
 
 @dataclass(frozen=True)
 class Inheritance:
+    task: Task
     metrics: dict[str, Any]
-    old_networks: dict[ListKind, Network]
+    old: Model
+    networks: dict[ListKind, Network]
+    """Beside the old geometry."""
 
     @property
     def epochs(self) -> int:
         return int(self.metrics["epochs"])
 
-    def networks(self, spread: float) -> dict[ListKind, Network]:
+    def refreshed(self, data: Dataset, seed: int) -> Self:
+        """With networks that have learned from what is new in ``data``."""
+        blend = self.metrics["blend"]
+        balances = {kind: Balance(**own) for kind, own in blend["balances"].items()}
+        changed = refreshed_networks(self.old, self.task, balances, blend["spread"], data, seed)
+        return replace(self, networks=self.networks | changed)
+
+    def networks_for(self, spread: float) -> dict[ListKind, Network]:
         """The new geometry counts as much as the old one did."""
         scale = self.metrics["blend"]["spread"] / spread
         return {
             kind: network._replace(geometry_weight=scale * network.geometry_weight)
-            for kind, network in self.old_networks.items()
+            for kind, network in self.networks.items()
         }
 
 
@@ -54,8 +68,8 @@ def digest_of_forgettings(forgotten: Mapping[str, float]) -> str:
 
 class Update(NamedTuple):
     active: Version | None
-    forgettings: str
-    """Today's ``digest_of_forgettings``."""
+    forgotten: Mapping[str, float]
+    """Everyone who has been forgotten, and when."""
 
     def inheritance(self, run: Run, task: Task, outline: Outline | None, shop: Shop) -> Inheritance:
         """``shop`` is today's, with its variants. Raises ``CannotUpdateError``."""
@@ -64,10 +78,20 @@ class Update(NamedTuple):
         name = manifest.version
         metrics: dict[str, Any] = manifest.metrics.get(task, {})
         _require(task in active.model.embeddings, f"{name} has no {task}")
+        has_lost_users = metrics.get("has_lost_users") or bool(
+            (shop.users.find(active.model.shop.users) == UNKNOWN).any()
+        )
+        _require(
+            not self._may_know_someone_forgotten(active, has_lost_users),
+            f"a user has been forgotten, from whom {name} may have learned",
+        )
         _require(run.refit and manifest.settings["refit"], "--no-refit leaves nothing to update")
         settings = run.settings.of(task).model_dump(exclude_none=True)
         _require(settings == manifest.settings[task], f"{name} has other settings")
-        _require("validation" in metrics, f"{name} was not validated for {task}")
+        _require(
+            "validation" in metrics,
+            f"{name} was not validated for {task}, which takes one whole run to its end",
+        )
         _require(
             outline is None or outline.summary() == metrics["blend"].get("outline"),
             f"the data supports other signals or kinds of list than that of {name}",
@@ -81,10 +105,22 @@ class Update(NamedTuple):
         )
         kept = {key: own for key, own in metrics.items() if key not in _NOT_INHERITED}
         ranker = active.model.embeddings[task].ranker
-        return Inheritance(
-            kept | {"inherited_from": whole_run, "changed_share": changed},
-            ranker.networks if ranker else {},
-        )
+        lineage = {
+            "inherited_from": whole_run,
+            "changed_share": changed,
+            "has_lost_users": has_lost_users,
+        }
+        return Inheritance(task, kept | lineage, active.model, ranker.networks if ranker else {})
+
+    def _may_know_someone_forgotten(self, active: Version, has_lost_users: bool) -> bool:
+        """Users who have left the data since the whole run are still in the networks' weights.
+
+        No list of them is kept, so any of them may be the one who was forgotten.
+        """
+        if active.manifest.forgettings == digest_of_forgettings(self.forgotten):
+            return False
+        rows = active.model.shop.find_users(self.forgotten)
+        return has_lost_users or bool((rows != UNKNOWN).any())
 
     def _usable_version(self) -> Version:
         if self.active is None:
@@ -94,11 +130,6 @@ class Update(NamedTuple):
         _require(manifest.origin != "imported", f"{name} was imported")
         _require(manifest.origin != "demo", f"{name} is the demo's")
         _require(manifest.format > 1, f"{name} has format 1")
-        # Whoever it was may have left the tables long ago, and still be in the networks' weights.
-        _require(
-            manifest.forgettings == self.forgettings,
-            f"a user has been forgotten, from whom {name} may have learned",
-        )
         return self.active
 
 

@@ -12,7 +12,7 @@ from nextpick.model.version import Version
 from nextpick.store.store import Store
 from nextpick.terms import Task
 from nextpick_training.data import Dataset
-from nextpick_training.gate import accuracy, offer, purchases
+from nextpick_training.gate import accuracy, budget, offer, purchases
 from nextpick_training.gate.preview import Preview, own_tasks
 
 
@@ -56,9 +56,21 @@ class Gate:
             yield f"it has no {task}, which the active version {active.manifest.version} serves"
         if earlier := self._to_compare_with(active, history):
             yield from self._losses(new, earlier)
-        yield from accuracy.below_popularity(candidate.provenance, active.manifest)
-        yield from accuracy.below_simple_rules(candidate.provenance, active.manifest)
-        yield from accuracy.below_active(candidate.provenance, active.manifest)
+        yield from budget.cut_too_short(candidate.model, candidate.provenance, active)
+        validated = self._last_validated(history) or active.manifest
+        yield from accuracy.below_popularity(candidate.provenance, validated)
+        yield from accuracy.below_simple_rules(candidate.provenance, validated)
+        yield from accuracy.below_active(candidate.provenance, validated)
+
+    def _last_validated(self, history: Sequence[str]) -> Manifest | None:
+        """Of those that have been in service. An update has the figures of its whole run."""
+        for version in history:
+            with suppress(ModelError, StoreError):
+                manifest = self._store.manifest(version)
+                has_figures = any("validation" in own for own in manifest.metrics.values())
+                if has_figures and manifest.origin != "demo":
+                    return manifest
+        return None
 
     def _to_compare_with(self, active: Version, history: Sequence[str]) -> Version | None:
         """Bare arrays say nothing of what the shop sells, so tables are held to the last tables."""

@@ -17,7 +17,7 @@ from nextpick.model.shop import Shop
 from nextpick_training.distributed.draws import Draws
 from nextpick_training.distributed.share import Share
 from nextpick_training.models.graph import Graph
-from nextpick_training.models.network import Network, Pass, Rates
+from nextpick_training.models.graph_model import GraphModel, Pass, Rates
 from nextpick_training.models.offsets import OffsetFlow, Rule
 from nextpick_training.models.ops.rowwise import rowwise
 from nextpick_training.models.ops.sparse import Matrix, Pattern, symmetric, to_matrix
@@ -72,7 +72,7 @@ def adjacency(graph: TagGraph, share: Share) -> Matrix:
     return sparse.block_array(rows, format="csr")
 
 
-class BoxGNN(Network):
+class BoxGNN(GraphModel):
     def __init__(self, graph: TagGraph, share: Share, settings: BoxSettings, draws: Draws) -> None:
         super().__init__()
         device = draws.device

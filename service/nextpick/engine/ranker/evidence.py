@@ -90,11 +90,13 @@ def _find_evidence(
                 # Variants of one product are several results with one row.
                 while at >= 0 and ascending[at] == targets[link]:
                     result = order[at]
-                    priors[source, result] = importances[place] * strengths[link]
-                    shares[source, result] = strengths[link]
-                    signals[source, result] = _main_signal(
-                        codes, int(np.int64(link)), signal_weights
-                    )
+                    # A young entry has two links: by its sales, and by its looks.
+                    if strengths[link] > shares[source, result]:
+                        signals[source, result] = _main_signal(
+                            codes, int(np.int64(link)), signal_weights
+                        )
+                    priors[source, result] += importances[place] * strengths[link]
+                    shares[source, result] += strengths[link]
                     at -= 1
     for source, result in np.ndindex(shares.shape):
         shares[source, result] /= totals[source]

@@ -10,7 +10,7 @@ from nextpick.engine.ranker.features import FIRST_OF_ENTRY, FIRST_OF_PURCHASE, C
 from nextpick.engine.ranker.new_entries import LEAST_HANDICAP
 from nextpick.kernels import simd
 from nextpick.kernels.jit import inline, kernel
-from nextpick.model.ranker import IS_NEW, UNITS_AT_ONCE, Network
+from nextpick.model.ranker import IS_NEW, IS_YOUNG, UNITS_AT_ONCE, Network
 from nextpick.search.score_offsets import find_row
 
 
@@ -108,11 +108,14 @@ def offsets_of(
         own = logits[q, :count].astype(np.float64)
         new_slots = np.flatnonzero(features[q, FIRST_OF_ENTRY + IS_NEW, :count])
         for slot in new_slots:
-            own[slot] -= new_handicap
+            is_unsold = not features[q, FIRST_OF_ENTRY + IS_YOUNG, slot]
+            if is_unsold:
+                own[slot] -= new_handicap
             original = find_row(rows, 0, count, originals[rows[slot]])
             if original >= 0 and not features[q, FIRST_OF_PURCHASE, original]:
                 own[slot] = max(own[slot], logits[q, original] - handicaps[rows[slot]])
-                own[slot] = min(own[slot], logits[q, original] - LEAST_HANDICAP)
+                if is_unsold:
+                    own[slot] = min(own[slot], logits[q, original] - LEAST_HANDICAP)
             if is_first_look:
                 likeness = min(features[q, likeness_feature, slot], 1.0)
                 own[slot] += COPY_BONUS * max(likeness - COPY_LIKENESS, 0)

@@ -1,4 +1,5 @@
-"""A *new* entry is one that nobody has bought yet. It is known by its lookalikes and its parts.
+"""A *new* entry is known by its lookalikes and its parts. Nobody has bought it yet, or it is
+*young*: it has had only its first few sales. In the ranker, a *sold* entry is any other.
 
 Whether it is a row of a table or was added while serving, it takes this one path.
 """

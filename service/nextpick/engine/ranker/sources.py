@@ -22,6 +22,7 @@ from nextpick.engine.scoring.profiles import (
 )
 from nextpick.kernels.jit import inline, kernel
 from nextpick.model.ranker import FAST, FLAT, PURCHASE_FEATURES, SLOW, USER_FEATURES, Timelines
+from nextpick.terms import DAY
 
 SLOW_DECAY = 0.85
 FAST_DECAY = 0.4
@@ -36,7 +37,6 @@ LATEST_BONUS = 1.0
 BESIDE_CART = 0.25
 """The flat weight of a whole profile, where each item of a cart has 1."""
 
-_DAY = 86_400.0
 _N_PURCHASE_FEATURES = len(PURCHASE_FEATURES)
 _N_USER_FEATURES = len(USER_FEATURES)
 _BOUGHT = PURCHASE_FEATURES.index("bought")
@@ -131,14 +131,14 @@ def _walk(
         has_time = line >= 0 and times[line] != NO_TIME
         if has_time and not has_met_line:
             now = max(latest_time, times[line])
-            user[_DAYS_AWAY] = 0 if step >= 0 else (now - times[line]) / _DAY
+            user[_DAYS_AWAY] = 0 if step >= 0 else (now - times[line]) / DAY
             has_met_line = True
         if line < 0 or later_line < 0 or not is_one_step(times, orders, line, later_line):
             step += 1
             age += 1
             if has_time and step > 0:
                 later_time = times[later_line] if later_line >= 0 else now
-                age += int(math.log2(1 + (later_time - times[line]) / _DAY / LONG_GAP))
+                age += int(math.log2(1 + (later_time - times[line]) / DAY / LONG_GAP))
         later_line = line
         is_view = line >= 0 and quantities[line] == 0
         if counted_in_step[place, int(is_view)] == step:
@@ -156,7 +156,7 @@ def _walk(
             continue
         order += step != step_of_order
         step_of_order = step
-        days = (now - times[line]) / _DAY if has_time else 0.0
+        days = (now - times[line]) / DAY if has_time else 0.0
         _count_purchase(purchases[place], order, days, quantities[line] if line >= 0 else 1.0)
     user[STEPS] = step + 1
     return order + 1

@@ -48,13 +48,15 @@ class _Rowwise(torch.autograd.Function):
         tables = context.saved_tensors
         weights = context.weights
         needs_gradient = context.needs_input_grad[2 : 2 + len(tables)]
-        gradients = [
-            torch.empty_like(table) if is_needed else None
-            for table, is_needed in zip(tables, needs_gradient, strict=True)
-        ]
-        if needs_gradient[0] and upstream[0].shape == tables[0].shape:
-            # A block of it is read before it is written, and a large shop is spared a table.
-            gradients[0] = upstream[0].contiguous()
+        gradients: list[Tensor | None] = []
+        for table, is_needed in zip(tables, needs_gradient, strict=True):
+            if not is_needed:
+                gradients.append(None)
+            elif not gradients and table.shape == upstream[0].shape:
+                # A block of it is read before it is written, and a large shop is spared a table.
+                gradients.append(upstream[0].contiguous())
+            else:
+                gradients.append(torch.empty_like(table))
 
         def fill(block: slice) -> Sequence[Tensor]:
             """Returns the block's share of the weights' gradients."""

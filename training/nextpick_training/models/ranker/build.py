@@ -123,6 +123,7 @@ def build_ranker(
     records: Records, design: Design, is_new: Bools, neighbours: Neighbours | None = None
 ) -> Built:
     """With no networks yet. ``is_new`` marks some or all of the entries that have never sold.
+    The young ones are new too, and also keep what their own sales say.
 
     The ``neighbours`` do not depend on that, so those of another build from these records serve.
     """
@@ -132,12 +133,12 @@ def build_ranker(
     recipe = _recipe(records, design, sales, is_new)
 
     first_node = int(records.node_starts[records.entry_kind])
-    new_rows = np.flatnonzero(is_new).astype(np.int32)
+    new_rows = np.flatnonzero(is_new | records.is_young).astype(np.int32)
     index = records.content
     vectors = as_links(as_matrix(index.vectors, len(index.idf))[new_rows])
     first_part_node = int(records.node_starts[records.part_kind])
     resemblances = resemblances_of(vectors, new_rows, index, features, first_node, first_part_node)
-    features[new_rows] = resemblances.features
+    features[new_rows] = np.maximum(features[new_rows], resemblances.features)
     originals = np.full(records.n_entries, NO_ROW, np.int32)
     handicaps = np.zeros(records.n_entries, np.float32)
     originals[new_rows], handicaps[new_rows] = originals_of(resemblances, first_node)

@@ -8,6 +8,7 @@ import numpy as np
 from nextpick.arrays import Floats, Longs
 from nextpick.engine.ranker.content import Terms, tf_idf_vectors, word_terms, words_of
 from nextpick.model.ids import Vocabulary
+from nextpick.model.links import WeightedLinks
 from nextpick.model.ranker import ContentIndex
 from nextpick.terms import Task
 from nextpick_training.data.dataset import Dataset
@@ -47,11 +48,19 @@ def content_index(words: EntryWords, parts: Matrix, popularity: Longs) -> Conten
     counts = [np.bincount(own.terms, minlength=n) for own, n in zip(fields, sizes, strict=True)]
     idf = inverse_frequencies(np.concatenate(counts), n_entries)
     vectors = tf_idf_vectors(fields, idf, field_starts, n_entries)
+    return ContentIndex(vectors, _postings(vectors, len(idf), popularity), idf, field_starts)
 
-    # Only sold entries are found. Of equal ones, the more popular come first.
+
+def finding_only(index: ContentIndex, popularity: Longs) -> ContentIndex:
+    """The same index, for entries that have these numbers of buyers."""
+    return index._replace(postings=_postings(index.vectors, len(index.idf), popularity))
+
+
+def _postings(vectors: WeightedLinks, n_terms: int, popularity: Longs) -> WeightedLinks:
+    """Only sold entries are found. Of equal ones, the more popular come first."""
     preference = (popularity > 0) * (1 + 1e-3 * np.log1p(popularity))
-    holders = scale_columns(as_matrix(vectors, len(idf)).T.tocsr(), preference)
-    return ContentIndex(vectors, strongest_first(top_k(holders, _MOST_POSTINGS)), idf, field_starts)
+    holders = scale_columns(as_matrix(vectors, n_terms).T.tocsr(), preference)
+    return strongest_first(top_k(holders, _MOST_POSTINGS))
 
 
 def inverse_frequencies(counts: Longs, n_rows: int) -> Floats:

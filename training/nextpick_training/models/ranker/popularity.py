@@ -25,6 +25,7 @@ def entry_features(records: Records) -> Floats:
     buyers = np.bincount(history.bought.targets, minlength=n_entries)
     usual_rate = repeaters.sum() / max(buyers.sum(), 1)
     features: dict[str, Array] = {
+        "is_young": records.is_young,
         "buyers": records.popularity,
         # An entry with few buyers is taken to be much like the rest.
         "repeat_rate": (repeaters + 10 * usual_rate) / (buyers + 10),

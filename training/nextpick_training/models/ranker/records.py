@@ -13,19 +13,23 @@ from nextpick.engine.scoring.profiles import ITEM, KINDS, TAG, decode
 from nextpick.model.learned import node_starts
 from nextpick.model.links import Links
 from nextpick.model.ranker import ContentIndex, Timelines
-from nextpick.terms import Task
+from nextpick.terms import DAY, Task
 from nextpick_training.bundles.orders import Orders
 from nextpick_training.data.dataset import Dataset
 from nextpick_training.data.history import guest_orders_of
 from nextpick_training.data.sorting import run_starts
 from nextpick_training.models.ops.sparse import Matrix, to_matrix
-from nextpick_training.models.ranker.content_index import EntryWords, content_index
+from nextpick_training.models.ranker.content_index import EntryWords, content_index, finding_only
 from nextpick_training.models.ranker.products import merged, scale_rows
 from nextpick_training.models.ranker.timelines import users_of, whole_timelines
+from nextpick_training.models.ranker.youth import just_launched, outsold_by_a_lookalike
 from nextpick_training.threads import in_threads, row_ranges
 
 ORDER_HALF_LIFE = 0.2
 OLD_ORDER_WEIGHT = 0.1
+_STRAY_SHARE = 0.05
+_MOST_STRAY_ORDERS = 20
+_LONG_PAUSE = 14 * DAY
 _LONGEST_ROW = 200
 _MOST_LOOKALIKES = 48
 _LONGEST_ORDER = 64
@@ -93,7 +97,7 @@ class Records:
         n_orders = orders.max(initial=-1) + 1
         weights = np.ones(n_orders)
         if self.has_times:
-            freshness = 0.5 ** (self.share_later / ORDER_HALF_LIFE) + OLD_ORDER_WEIGHT
+            freshness = self._freshness + OLD_ORDER_WEIGHT
             weights[orders] = np.sqrt(freshness / freshness.mean())
         return _short_rows(Links.of(orders, entries, n_orders), self.n_entries, weights)
 
@@ -102,6 +106,10 @@ class Records:
         """For each of ``sales``, the share of them that came later: an age that suits any shop."""
         times = np.minimum(self.sales.times, self.latest_time)
         return 1 - np.searchsorted(np.sort(times), times, "right") / len(times)
+
+    @property
+    def _freshness(self) -> Doubles:
+        return 0.5 ** (self.share_later / ORDER_HALF_LIFE)
 
     @cached_property
     def own_timelines(self) -> Timelines:
@@ -130,9 +138,17 @@ class Records:
 
     @cached_property
     def latest_time(self) -> float:
-        """A time in the future is wrong, and does not count. −inf without times."""
-        times = self.sales.times
-        return float(times[times <= time.time()].max(initial=-np.inf))
+        """−inf without times. A time in the future is wrong, and does not count.
+
+        Nor do a few orders after a long pause, such as a test order on top of an old export.
+        """
+        times = self.sales.times[run_starts(self.sales.orders)]
+        times = np.sort(times[np.isfinite(times) & (times <= time.time())])
+        most_strays = min(int(_STRAY_SHARE * len(times)), _MOST_STRAY_ORDERS)
+        last_few = times[-1 - most_strays :]
+        is_pause = np.diff(last_few) > _LONG_PAUSE
+        before_any_pause = last_few[:-1][is_pause].min(initial=np.inf)
+        return float(min(before_any_pause, times.max(initial=-np.inf)))
 
     @cached_property
     def has_times(self) -> bool:
@@ -159,18 +175,40 @@ class Records:
     @cached_property
     def is_new(self) -> Bools:
         """The entries that nobody has bought, sent back or disliked."""
-        is_new: Bools = self.popularity == 0
-        is_new[self.history.returned.targets] = False
-        is_new[self.history.disliked.targets] = False
+        is_new: Bools = (self.popularity == 0) & (self._rejections == 0)
         return is_new
 
     @cached_property
-    def content(self) -> ContentIndex:
+    def is_young(self) -> Bools:
+        """The entries that began to sell so lately that their lookalikes say more of them."""
+        if self.has_found or not (self.has_times and self.has_content):
+            return np.zeros(self.n_entries, np.bool_)
+        entries, _, times = self.sales
+        is_launched = just_launched(self.popularity, entries, np.minimum(times, self.latest_time))
+        fresh_sales = np.bincount(entries, self._freshness, self.n_entries).astype(np.float64)
+        is_outsold = outsold_by_a_lookalike(is_launched, self._content_of_sold, fresh_sales)
+        is_young: Bools = is_outsold & (self._rejections < self.popularity)
+        return is_young
+
+    @cached_property
+    def _rejections(self) -> Longs:
+        rejected = np.append(self.history.returned.targets, self.history.disliked.targets)
+        return np.bincount(rejected, minlength=self.n_entries)
+
+    @cached_property
+    def _content_of_sold(self) -> ContentIndex:
         return content_index(self.words, self.parts, self.popularity)
+
+    @cached_property
+    def content(self) -> ContentIndex:
+        """A young entry is nobody's lookalike, since an older one tells more."""
+        if not self.is_young.any():
+            return self._content_of_sold
+        return finding_only(self._content_of_sold, self.popularity * ~self.is_young)
 
     @property
     def has_content(self) -> bool:
-        return len(self.content.vectors.targets) > 0
+        return len(self.words.vocabulary) > 0 or self.parts.nnz > 0
 
     @cached_property
     def lookalikes(self) -> Lookalikes:

@@ -48,8 +48,13 @@ def _leaning_to_likeness(network: Network, names: list[str]) -> Network:
 
 
 def inputs_allowed(kind: ListKind, names: list[str]) -> Bools:
-    """A first look is learned from entries in no order, which would teach that order is nothing."""
-    barred = (".slow", ".fast") if kind == "first_look" else ("likeness.fast",)
+    """A first look is learned from entries in no order, which would teach that order is nothing.
+
+    Beside a product or a cart, a young entry is shown as a new one is, so that it can be tried.
+    """
+    barred: tuple[str, ...] = (".slow", ".fast") if kind == "first_look" else ("likeness.fast",)
+    if kind in ("first_look", "cart"):
+        barred = (*barred, "is_young")
     return np.array([not name.endswith(barred) for name in names])
 
 

@@ -46,6 +46,16 @@ class Balance(NamedTuple):
             geometry_weight=self.geometry_weight / spread,
         )
 
+    def taken_from(self, network: Network) -> Network:
+        """The inverse of ``applied_to``."""
+        scale = np.float32(self.logit_weight)
+        return network._replace(
+            outputs=network.outputs / scale,
+            direct=network.direct / scale,
+            bias=network.bias / self.logit_weight + self.floor,
+            geometry_weight=1.0,
+        )
+
 
 def find_balance(
     pipeline: Pipeline, kind: ListKind, network: Network, examples: Sequence[Example], spread: float

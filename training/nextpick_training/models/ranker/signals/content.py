@@ -14,8 +14,9 @@ from nextpick_training.models.ranker.signals.signal import Signal
 
 def _cosines(field: int, records: Records) -> Matrix:
     rows, cosines = records.lookalikes
-    # The links of a new entry are made by the engine's own code, as an added one's are.
-    is_link = (rows != NO_ROW) & (cosines[:, :, field] > 0) & ~records.is_new[:, None]
+    # The links of a new or young entry are made by the engine's own code, as an added one's are.
+    is_proven = ~(records.is_new | records.is_young)
+    is_link = (rows != NO_ROW) & (cosines[:, :, field] > 0) & is_proven[:, None]
     pairs = np.nonzero(is_link)[0], rows[is_link]
     shape = (records.n_entries, records.n_entries)
     return records.from_entries(sparse.csr_array((cosines[is_link, field], pairs), shape=shape))

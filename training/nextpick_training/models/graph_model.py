@@ -30,7 +30,7 @@ class Rates(NamedTuple):
     is_averaged: bool = True
 
 
-class Network(nn.Module, ABC):
+class GraphModel(nn.Module, ABC):
     """One rank's part of a model. Its users are that rank's own."""
 
     geometry: Geometry

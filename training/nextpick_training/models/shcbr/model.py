@@ -12,7 +12,7 @@ from nextpick.model.geometry import Vectors
 from nextpick.model.learned import Layer, part_means
 from nextpick_training.distributed.draws import Draws
 from nextpick_training.distributed.share import Share
-from nextpick_training.models.network import Network, Pass
+from nextpick_training.models.graph_model import GraphModel, Pass
 from nextpick_training.models.ops.sparse import Matrix, Pattern, symmetric
 from nextpick_training.models.shcbr.hypergraph import Hypergraph, Incidence
 from nextpick_training.settings import VectorSettings
@@ -32,7 +32,7 @@ class _Labelled(NamedTuple):
         return cls(Pattern.of(labelled, device), torch.from_numpy(labelled.data).to(device))
 
 
-class SHCBR(Network):
+class SHCBR(GraphModel):
     def __init__(
         self, graph: Hypergraph, share: Share, settings: VectorSettings, draws: Draws
     ) -> None:

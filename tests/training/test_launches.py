@@ -1,0 +1,75 @@
+"""The lists around products that have had only their first few sales."""
+
+import numpy as np
+import pytest
+
+from nextpick import Engine
+from nextpick.store.store import Store
+from nextpick_training import train_and_publish
+from nextpick_training.data import read_dataset
+from nextpick_training.models.ranker.records import Records
+from support.live import Writer
+from support.shops import Line, ids_in, write_lines
+
+TITLES = {f"{kind}-{n}": f"kind{kind} model{kind}x{n}" for kind in range(8) for n in range(12)}
+COLOURS = ["red", "blue", "green", "black", "white"]
+
+
+def usual_trade(n_users, first_day=-365, last_day=0):
+    random = np.random.default_rng(0)
+    return [
+        Line(f"u{user}", f"{user % 8}-{n}", random.uniform(first_day, last_day))
+        for user in range(n_users)
+        for n in random.choice(12, 4, replace=False)
+    ]
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    lines = usual_trade(500)
+    titles = TITLES | {f"yoga-{colour}": f"yoga mat {colour}" for colour in [*COLOURS, "pink"]}
+    lines += [Line(f"{c}{n}", f"yoga-{c}", -1 - n) for c in COLOURS for n in range(2)]
+
+    folder = write_lines(tmp_path_factory.mktemp("launches") / "shop", lines, titles)
+    store = Store(folder.with_name("models"))
+    train_and_publish(folder, store.root, quiet=True)
+    writer = Writer(store)
+    writer.add(items=[{"id": "yoga-orange", "title": "yoga mat orange"}])
+    writer.log.close()
+    return Engine.open(store.root)
+
+
+@pytest.mark.parametrize("unsold", ["yoga-pink", "yoga-orange"], ids=["a row", "added"])
+def test_an_unsold_colour_stands_beside_a_range_that_was_just_launched(shop, unsold):
+    assert unsold in ids_in(shop.similar("items", id="yoga-red"))
+    assert unsold in ids_in(shop.recommend("items", user_id="red0"))
+    assert "yoga-red" in ids_in(shop.similar("items", id=unsold))
+
+
+def young_items(folder, lines, titles):
+    data, _ = read_dataset(write_lines(folder / "shop", lines, titles))
+    return np.array(data.shop.items.ids.tolist())[Records(data, "items").is_young].tolist()
+
+
+@pytest.mark.parametrize(("n_returns", "young"), [(1, ["twin"]), (2, [])])
+def test_a_twin_stays_young_until_half_its_buyers_return_it(tmp_path, n_returns, young):
+    lines = usual_trade(400)
+    lines += [Line(f"buyer{n}", "twin", -2, f"order{n}") for n in range(4)]
+    lines += [Line(f"buyer{n}", "twin", -1, f"order{n}", "return") for n in range(n_returns)]
+    assert young_items(tmp_path, lines, TITLES | {"twin": TITLES["0-0"]}) == young
+
+
+@pytest.mark.parametrize(("first_day", "young"), [(-60, ["successor"]), (-360, [])])
+def test_the_successor_of_a_faded_product_goes_by_its_own_sales(tmp_path, first_day, young):
+    lines = usual_trade(400)
+    lines += [Line(f"then{n}", "original", first_day + n) for n in range(30)]
+    lines += [Line(f"now{n}", "successor", -n) for n in range(5)]
+    titles = TITLES | dict.fromkeys(["original", "successor"], "slim phone case")
+    assert young_items(tmp_path, lines, titles) == young
+
+
+@pytest.mark.parametrize("n_later", [0, 25])
+def test_orders_that_were_imported_under_one_date_are_no_launch(tmp_path, n_later):
+    lines = [line._replace(day=-30) for line in usual_trade(400)]
+    lines += [*usual_trade(n_later, first_day=-29), Line("last", "0-0", 0)]
+    assert young_items(tmp_path, lines, TITLES) == []
