@@ -13,7 +13,7 @@ from nextpick_training.fitting.pipeline import train
 from nextpick_training.models.boxgnn import BoxGNN
 from nextpick_training.models.ops import pairs
 from nextpick_training.models.ops.sparse import Pattern, symmetric, to_matrix
-from nextpick_training.models.shcbr import network as shcbr
+from nextpick_training.models.shcbr import model as shcbr
 from nextpick_training.settings import TrainConfig
 from public import Public, dense_lists, figures, pair, parser
 

@@ -1,32 +1,12 @@
 """What `nextpick train --minutes` takes and gives, from the process's start to its end."""
 
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-from harness import NEXTPICK, table
+from harness import table, timed_nextpick
 from lists import load_split, shown, split_parser
 from lists_protocols import PROTOCOLS, measure
 from nextpick import Engine
-
-ON_THE_CPU_CLOCK = """
-import atexit, sys, time
-time.monotonic = time.process_time
-atexit.register(lambda: print(time.process_time()))
-from nextpick.cli import main
-main()
-"""
-
-
-def train(tables: Path, store: Path, options: list[str], cpu_clock: bool) -> float:
-    """Its seconds."""
-    program = [sys.executable, "-c", ON_THE_CPU_CLOCK] if cpu_clock else NEXTPICK
-    command = [*program, "train", tables, "--store", store, *options]
-    start = time.monotonic()
-    output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    return float(output.splitlines()[-1]) if cpu_clock else time.monotonic() - start
 
 
 def main() -> None:
@@ -47,8 +27,9 @@ def main() -> None:
             rows = []
             for budget in options.seconds:
                 store = Path(scratch, f"{name}-{budget}")
-                chosen = ["--minutes", str(budget / 60), "--seed", str(options.seed)]
-                seconds = train(tables, store, chosen, options.cpu_clock)
+                chosen = "--store", store, "--minutes", budget / 60, "--seed", options.seed
+                cost = timed_nextpick("train", tables, *chosen, cpu_clock=options.cpu_clock)
+                seconds = cost.cpu_seconds if options.cpu_clock else cost.seconds
                 engine = Engine.open(store)
                 cut_short = engine.manifest.metrics["items"].get("cut_short", [])
                 figures = map(shown, measure(engine, questions).values())

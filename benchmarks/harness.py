@@ -14,13 +14,23 @@ import numpy as np
 
 D, K, BETA, USERS = 64, 20, 0.2, 5_000
 NEXTPICK = [sys.executable, "-m", "nextpick"]
+ON_THE_CPU_CLOCK = [
+    sys.executable,
+    "-c",
+    "import time; time.monotonic = time.process_time; from nextpick.cli import main; main()",
+]
 
 
-def nextpick(*arguments: object) -> str:
-    done = subprocess.run([*NEXTPICK, *map(str, arguments)], capture_output=True, text=True)
+def output_of(command: Iterable[object]) -> str:
+    """A command that fails ends the benchmark, with its error."""
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
     return done.stdout
+
+
+def nextpick(*arguments: object) -> str:
+    return output_of([*NEXTPICK, *arguments])
 
 
 class Cost(NamedTuple):
@@ -29,15 +39,20 @@ class Cost(NamedTuple):
     peak_bytes: int
 
 
-def timed_nextpick(*arguments: object, threads: int | None = None) -> Cost:
-    """From the process's start to its end."""
+def timed_nextpick(*arguments: object, threads: int | None = None, cpu_clock: bool = False) -> Cost:
+    """From the process's start to its end. A version that is held back is no failure.
+
+    With ``cpu_clock``, the process takes its CPU time for the time that has passed.
+    """
+    from nextpick_training.cli.output import HELD_BACK
+
     limit = {"OMP_NUM_THREADS": str(threads)} if threads else {}
-    command = [*NEXTPICK, *map(str, arguments)]
+    command = [*(ON_THE_CPU_CLOCK if cpu_clock else NEXTPICK), *map(str, arguments)]
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=sys.stderr, env=os.environ | limit)
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"nextpick ended with {os.waitstatus_to_exitcode(status)}")
+    if (code := os.waitstatus_to_exitcode(status)) not in (0, HELD_BACK):
+        sys.exit(f"nextpick ended with {code}")
     return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss << 10)
 
 

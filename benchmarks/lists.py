@@ -2,15 +2,12 @@
 
 import argparse
 import hashlib
-import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from harness import NEXTPICK, nextpick, table
+from harness import nextpick, table, timed_nextpick
 from lists_protocols import PROTOCOLS, Figures, Question
 from lists_rules import Sales
 from lists_splits import Split, earlier, with_added_items, with_unsold_items
@@ -19,7 +16,6 @@ from nextpick.live import additions
 from nextpick.live.log import Log
 from nextpick.live_schema import Additions
 from nextpick.store.store import Store
-from nextpick_training.cli.output import HELD_BACK
 from public import parser
 
 VARIANTS = {
@@ -47,23 +43,13 @@ def trained(split: Split, folder: Path, config: Path | None, seed: int) -> tuple
     record = folder / f"{store.name}.seconds"
     if not (store.exists() and record.exists()):
         split.write(folder / "tables")
-        options = ["--seed", str(seed), *(["--config", config] if config else [])]
-        seconds = train(folder / "tables", store, options)
+        options = ["--store", store, "--seed", seed, *(["--config", config] if config else [])]
+        seconds = timed_nextpick("train", folder / "tables", *options).cpu_seconds
         if split.additions:
             with closing(Log(Store(store))) as log:
                 log.commit(additions.add(Additions(items=split.additions)))
         record.write_text(f"{seconds:.1f}")
     return Engine.open(store, Store(store).oldest_first()[-1]), float(record.read_text())
-
-
-def train(tables: Path, store: Path, options: list) -> float:
-    """Its CPU seconds. A version that the gate holds back is scored all the same."""
-    start = sum(os.times()[2:4])
-    command = [*NEXTPICK, "train", tables, "--store", store, *options]
-    status = subprocess.run(command, stdout=sys.stderr).returncode
-    if status not in (0, HELD_BACK):
-        sys.exit(status)
-    return sum(os.times()[2:4]) - start
 
 
 def rows(questions: list[Question], engine: Engine, sales: Sales) -> Iterator[list[str]]:

@@ -1,7 +1,7 @@
 """`nextpick train --update` beside a whole run, on the same last night of Online Retail.
 
-An update keeps only the networks and the epochs of the last whole run, so the updates in between
-leave no trace on it, and are skipped. `--every-night` runs them all the same.
+Each update learns from the orders since the one before, so every night is run. With `--every 7`
+there is one update a week.
 """
 
 import tempfile
@@ -10,8 +10,8 @@ from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
-from harness import table
-from lists import load_split, shown, split_parser, train
+from harness import table, timed_nextpick
+from lists import load_split, shown, split_parser
 from lists_protocols import measure, online_retail
 from lists_splits import Split
 from nextpick import Engine
@@ -34,7 +34,8 @@ def replay(split: Split, folder: Path, nights: list[int], seed: int) -> tuple[En
     for night in nights:
         nights_ago(split, night).write(folder / "tables")
         update = ["--update"] if night != nights[0] else []
-        seconds = train(folder / "tables", store.root, ["--seed", str(seed), *update])
+        options = "--store", store.root, "--seed", seed, *update
+        seconds = timed_nextpick("train", folder / "tables", *options).cpu_seconds
         store.prune(keep=1)
     engine = Engine.open(store.root)
     assert engine.version == store.oldest_first()[-1], "it was held back"
@@ -47,7 +48,7 @@ def replay(split: Split, folder: Path, nights: list[int], seed: int) -> tuple[En
 def main() -> None:
     arguments = split_parser(__doc__, ("online-retail",))
     arguments.add_argument("--days", type=int, nargs="+", default=[1, 30])
-    arguments.add_argument("--every-night", action="store_true")
+    arguments.add_argument("--every", type=int, default=1, help="days between updates")
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         work = options.keep or Path(scratch)
@@ -61,7 +62,7 @@ def main() -> None:
         def rows() -> Iterator[list[str]]:
             yield row("A whole run", [0])
             for days in options.days:
-                nights = list(range(days, -1, -1 if options.every_night else -days))
+                nights = [*range(days, 0, -options.every), 0]
                 yield row(f"An update, day {days} after a whole run", nights)
 
         table(["Run", "CPU seconds", *(f"{own.name}, @{own.k}" for own in questions)], rows())
