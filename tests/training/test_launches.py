@@ -46,6 +46,13 @@ def test_an_unsold_colour_stands_beside_a_range_that_was_just_launched(shop, uns
     assert "yoga-red" in ids_in(shop.similar("items", id=unsold))
 
 
+@pytest.mark.parametrize("asking", [{"user_id": "red0"}, {"history": {"items": ["yoga-blue"]}}])
+def test_an_added_colour_scores_as_one_that_came_as_a_row(shop, asking):
+    answer = shop.recommend("items", candidates=["yoga-pink", "yoga-orange"], **asking)
+    first, second = (result["score"] for result in answer["results"])
+    assert first == pytest.approx(second, rel=1e-5)
+
+
 def young_items(folder, lines, titles):
     data, _ = read_dataset(write_lines(folder / "shop", lines, titles))
     return np.array(data.shop.items.ids.tolist())[Records(data, "items").is_young].tolist()

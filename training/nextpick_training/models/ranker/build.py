@@ -138,6 +138,8 @@ def build_ranker(
     vectors = as_links(as_matrix(index.vectors, len(index.idf))[new_rows])
     first_part_node = int(records.node_starts[records.part_kind])
     resemblances = resemblances_of(vectors, new_rows, index, features, first_node, first_part_node)
+    # One that has never sold has only its lookalikes' features, as if it were added while serving.
+    features[is_new] = 0
     features[new_rows] = np.maximum(features[new_rows], resemblances.features)
     originals = np.full(records.n_entries, NO_ROW, np.int32)
     handicaps = np.zeros(records.n_entries, np.float32)

@@ -18,7 +18,7 @@ _LONGEST_DAYS = 180
 
 
 def entry_features(records: Records) -> Floats:
-    """Those of new entries are left at 0, as are all that need times if there are none."""
+    """Those that come from lookalikes are left at 0, as are all that need times without any."""
     n_entries = records.n_entries
     history = records.history
     repeaters = np.bincount(history.bought.targets, history.order_counts > 1, n_entries)
