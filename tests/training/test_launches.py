@@ -27,6 +27,7 @@ def usual_trade(n_users, first_day=-365, last_day=0):
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     lines = usual_trade(500)
+    lines += [line._replace(day=line.day - 30) for line in lines[::3]]
     titles = TITLES | {f"yoga-{colour}": f"yoga mat {colour}" for colour in [*COLOURS, "pink"]}
     lines += [Line(f"{c}{n}", f"yoga-{c}", -1 - n) for c in COLOURS for n in range(2)]
 

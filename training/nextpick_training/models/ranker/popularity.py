@@ -18,7 +18,7 @@ _LONGEST_DAYS = 180
 
 
 def entry_features(records: Records) -> Floats:
-    """Those that come from lookalikes are left at 0, as are all that need times without any."""
+    """``is_new`` and ``nearest_likeness`` stay 0, and so do those of time if there are no times."""
     n_entries = records.n_entries
     history = records.history
     repeaters = np.bincount(history.bought.targets, history.order_counts > 1, n_entries)
