@@ -15,7 +15,7 @@ def test_a_deleted_product_is_learned_from_and_not_listed(read):
     got = read(SALES | {"items.csv": "item_id\nA\nB\nN\n", "item_tags.csv": "item_id,tag\nT,red"})
     assert ("v", "D") in got.pairs
     assert (got.listed, got.dataset.shop.items.inventory.complete) == (["A", "B", "N"], True)
-    assert "2 more are only in other tables, and are never offered" in got.text
+    assert "2 more are only in other tables, and are not offered unless added" in got.text
 
 
 @pytest.mark.parametrize("files", [{}, {"items.csv": "item_id\nB\n"} | PARTIAL])

@@ -190,7 +190,9 @@ def _report_catalog_table(table: IndexedTable, catalog_table: CatalogTable) -> T
     result += f", {np.count_nonzero(catalog_table.inventory.sold_out):,} unavailable"
     details = [describe_attributes(catalog_table.attributes)]
     if n_unlisted := np.count_nonzero(~catalog_table.inventory.listed):
-        details.append(f"{n_unlisted:,} more are only in other tables, and are never offered")
+        details.append(
+            f"{n_unlisted:,} more are only in other tables, and are not offered unless added"
+        )
     return _report(table, len(table) - int(n_entries), result, *details)
 
 
