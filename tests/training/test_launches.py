@@ -54,6 +54,33 @@ def test_an_added_colour_scores_as_one_that_came_as_a_row(shop, asking):
     assert first == pytest.approx(second, rel=1e-5)
 
 
+@pytest.fixture(scope="module")
+def tote_shop(tmp_path_factory):
+    """Four in ten buy one of five bags. Green came lately and has 21 buyers, and blue is added."""
+    random = np.random.default_rng(0)
+    lines = usual_trade(2400)
+    lines += [Line(f"u{n}", f"bag{n % 5}", -random.uniform(0, 365)) for n in range(960)]
+    lines += [Line(f"u{1000 + n}", "green", -1 - n) for n in range(21)]
+    titles = TITLES | {f"bag{n}": f"tote{n} canvas{n} bag red" for n in range(5)}
+    titles["green"] = "tote1 canvas1 bag green"
+
+    folder = write_lines(tmp_path_factory.mktemp("totes") / "shop", lines, titles)
+    store = Store(folder.with_name("models"))
+    train_and_publish(folder, store.root, quiet=True)
+    writer = Writer(store)
+    writer.add(items=[{"id": "blue", "title": "tote0 canvas0 bag blue"}])
+    writer.log.close()
+    return Engine.open(store.root)
+
+
+@pytest.mark.parametrize(("colour", "original"), [("blue", "bag0"), ("green", "bag1")])
+def test_a_new_colour_leads_its_originals_page_and_keeps_off_others(tote_shop, colour, original):
+    assert colour in ids_in(tote_shop.similar("items", id=original, k=2))
+    pages = [ids_in(tote_shop.similar("items", id=id, k=14)) for id in TITLES]
+    # The originals, which sell to everyone, are on a quarter to a half of them.
+    assert np.mean([colour in ids for ids in pages]) < 0.45
+
+
 def young_items(folder, lines, titles):
     data, _ = read_dataset(write_lines(folder / "shop", lines, titles))
     return np.array(data.shop.items.ids.tolist())[Records(data, "items").is_young].tolist()
@@ -73,6 +100,15 @@ def test_the_successor_of_a_faded_product_goes_by_its_own_sales(tmp_path, first_
     lines += [Line(f"then{n}", "original", first_day + n) for n in range(30)]
     lines += [Line(f"now{n}", "successor", -n) for n in range(5)]
     titles = TITLES | dict.fromkeys(["original", "successor"], "slim phone case")
+    assert young_items(tmp_path, lines, titles) == young
+
+
+@pytest.mark.parametrize(("n_buyers", "young"), [(39, ["green"]), (41, [])])
+def test_a_best_sellers_colour_is_young_up_to_a_fifth_of_its_buyers(tmp_path, n_buyers, young):
+    lines = usual_trade(400)
+    lines += [Line(f"then{n}", "red", -n) for n in range(200)]
+    lines += [Line(f"now{n}", "green", -n / 4) for n in range(n_buyers)]
+    titles = TITLES | {"red": "canvas bag red", "green": "canvas bag green"}
     assert young_items(tmp_path, lines, titles) == young
 
 

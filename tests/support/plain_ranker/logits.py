@@ -59,7 +59,9 @@ def logits_of(features, numbers, kind, network, ranker, tables):
     logits = plain.copy()
     for place in np.flatnonzero(features["is_new"]):
         is_unsold = not features["is_young"][place]
-        if is_unsold:
+        is_alike = features["likeness.fast"][place] > 0
+        is_a_gain = ranker.recipe.new_handicap < 0
+        if is_alike if is_a_gain and kind == "first_look" else is_unsold:
             logits[place] -= ranker.recipe.new_handicap
         original, handicap = tables.copies.get(numbers[place], (None, 0))
         if original in places and not features["bought"][places[original]]:

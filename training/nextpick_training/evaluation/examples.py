@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextpick.arrays import Floats
 from nextpick.live.state import Event, UserState
 from nextpick.model.ids import UNKNOWN, Texts
 from nextpick.model.shop import Shop
@@ -104,9 +105,18 @@ def shoppers_of(
 
 class Examples:
     def __init__(
-        self, shop: Shop, task: Task, shoppers: Sequence[HeldOutShopper], in_time: bool, k: int
+        self,
+        shop: Shop,
+        task: Task,
+        shoppers: Sequence[HeldOutShopper],
+        in_time: bool,
+        k: int,
+        presumed_buyers: Floats | None = None,
     ) -> None:
-        """``in_time`` says that the shoppers' events came after all that ``shop`` holds."""
+        """``in_time`` says that the shoppers' events came after all that ``shop`` holds.
+
+        An entry is as rare as ``presumed_buyers`` says, or else as its own buyers do.
+        """
         self._shop = shop
         self._task = task
         self._shoppers = shoppers
@@ -115,10 +125,13 @@ class Examples:
         self._chance = Random(0)
         catalog = shop.catalog(task)
         ids = list({event.id for shopper in shoppers for event in shopper.events})
-        buyers = np.append(catalog.popularity(), 0)[catalog.ids.find(ids)]
+        rows = catalog.ids.find(ids)
+        buyers = np.append(catalog.popularity(), 0)[rows]
+        self._unsold = set(compress(ids, buyers == 0))
+        if presumed_buyers is not None:
+            buyers = np.append(presumed_buyers, 0)[rows]
         # The few that nearly everyone has count for less again.
         rarities = (buyers + 10.0) ** -0.5 / (1 + 2 * buyers / buyers.max(initial=1))
-        self._unsold = {id for id, count in zip(ids, buyers.tolist(), strict=True) if not count}
         self._rarity = dict(zip(ids, rarities.tolist(), strict=True))
 
     def of(self, measure: Measure, most: int) -> list[Example]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from nextpick.arrays import Floats
 from nextpick.engine import Engine
 from nextpick.model.learned import Embeddings
 from nextpick.model.model import Model
@@ -29,11 +30,12 @@ class Backtest:
     examples: Examples
 
     @classmethod
-    def of(cls, cut: Cut, task: Task, built: Built) -> Self:
+    def of(cls, cut: Cut, task: Task, built: Built, presumed_buyers: Floats | None = None) -> Self:
         shop = with_everything_allowed(cut.before.facts())
         ids = shop.catalog(task).ids
         shoppers = shoppers_of(shop, task, cut.later, shop.users, ids, MOST_SHOPPERS)
-        examples = Examples(cut.before.shop, task, shoppers, cut.time is not None, CUTOFF)
+        in_time = cut.time is not None
+        examples = Examples(cut.before.shop, task, shoppers, in_time, CUTOFF, presumed_buyers)
         return cls(shop, task, built, examples)
 
     def engine(self, learned: Embeddings, networks: dict[ListKind, Network]) -> Engine:

@@ -11,7 +11,7 @@ from nextpick.arrays import Bools
 from nextpick.engine import Engine
 from nextpick.model.learned import Embeddings
 from nextpick.model.model import Model
-from nextpick.model.ranker import ListKind, Network
+from nextpick.model.ranker import ENTRY_FEATURES, ListKind, Network
 from nextpick.terms import Task
 from nextpick_training.data.dataset import Dataset
 from nextpick_training.evaluation.metrics import without_geometry
@@ -226,7 +226,9 @@ class RankerFitter:
             cut = cut._replace(before=cut.before.with_interactions(self._task, kept))
         records = Records(cut.before, self._task, self._words)
         built = build_ranker(records, self._design, is_new & records.is_new)
-        return Backtest.of(cut, self._task, built)
+        # By its own sales, a best-seller's new colour would be rare, and so prized on every page.
+        presumed_buyers = built.ranker.entries.features[:, ENTRY_FEATURES.index("buyers")]
+        return Backtest.of(cut, self._task, built, presumed_buyers)
 
     def _collect_at(self, cut: Cut, hidden_share: float, counts: Mapping[ListKind, int]) -> None:
         """So early, there may be no bundles to find."""

@@ -186,7 +186,9 @@ class Records:
         entries, _, times = self.sales
         is_launched = just_launched(self.popularity, entries, np.minimum(times, self.latest_time))
         fresh_sales = np.bincount(entries, self._freshness, self.n_entries).astype(np.float64)
-        is_outsold = outsold_by_a_lookalike(is_launched, self._content_of_sold, fresh_sales)
+        is_outsold = outsold_by_a_lookalike(
+            is_launched, self._content_of_sold, self.popularity, fresh_sales
+        )
         is_young: Bools = is_outsold & (self._rejections < self.popularity)
         return is_young
 
