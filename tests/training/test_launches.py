@@ -54,8 +54,8 @@ def test_an_added_colour_scores_as_one_that_came_as_a_row(shop, asking):
     assert first == pytest.approx(second, rel=1e-5)
 
 
-@pytest.fixture(scope="module")
-def tote_shop(tmp_path_factory):
+@pytest.fixture(scope="module", params=[0, 100], ids=["all sold", "with dead stock"])
+def tote_shop(tmp_path_factory, request):
     """Four in ten buy one of five bags. Green came lately and has 21 buyers, and blue is added."""
     random = np.random.default_rng(0)
     lines = usual_trade(2400)
@@ -63,6 +63,7 @@ def tote_shop(tmp_path_factory):
     lines += [Line(f"u{1000 + n}", "green", -1 - n) for n in range(21)]
     titles = TITLES | {f"bag{n}": f"tote{n} canvas{n} bag red" for n in range(5)}
     titles["green"] = "tote1 canvas1 bag green"
+    titles |= {f"unsold{n}": f"unsold{n}" for n in range(request.param)}
 
     folder = write_lines(tmp_path_factory.mktemp("totes") / "shop", lines, titles)
     store = Store(folder.with_name("models"))

@@ -154,8 +154,7 @@ class Recipe(NamedTuple):
     """A feature is about log₂(1 + scale·value)."""
     latest_time: float
     new_handicap: float
-    """Taken from the logit of an entry that has never sold. Unless many have not, it is negative:
-    a gain, which in a first look goes only to the new entries that are like what was looked at."""
+    """Taken from the logit of an entry that has never sold. It is negative unless many have not."""
 
 
 @dataclass(frozen=True, eq=False)

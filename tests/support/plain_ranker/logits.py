@@ -8,6 +8,8 @@ from nextpick.engine.ranker.candidates import LEADER_LINKS
 from nextpick.engine.ranker.network import (
     COPY_BONUS,
     COPY_LIKENESS,
+    LIKENESS_BONUS,
+    LIKENESS_POWER,
     MOST_NEW_PENALTY,
     NEW_AHEAD_PENALTY,
 )
@@ -59,9 +61,8 @@ def logits_of(features, numbers, kind, network, ranker, tables):
     logits = plain.copy()
     for place in np.flatnonzero(features["is_new"]):
         is_unsold = not features["is_young"][place]
-        is_alike = features["likeness.fast"][place] > 0
         is_a_gain = ranker.recipe.new_handicap < 0
-        if is_alike if is_a_gain and kind == "first_look" else is_unsold:
+        if is_unsold and not (is_a_gain and kind == "first_look"):
             logits[place] -= ranker.recipe.new_handicap
         original, handicap = tables.copies.get(numbers[place], (None, 0))
         if original in places and not features["bought"][places[original]]:
@@ -69,8 +70,9 @@ def logits_of(features, numbers, kind, network, ranker, tables):
             if is_unsold:
                 logits[place] = min(logits[place], plain[places[original]] - LEAST_HANDICAP)
         if kind == "first_look":
-            likeness = np.clip(features["likeness.fast"][place], COPY_LIKENESS, 1)
-            logits[place] += COPY_BONUS * (likeness - COPY_LIKENESS)
+            likeness = min(features["likeness.fast"][place], 1)
+            logits[place] += LIKENESS_BONUS * likeness**LIKENESS_POWER
+            logits[place] += COPY_BONUS * max(likeness - COPY_LIKENESS, 0)
     is_new = features["is_new"] > 0
     new = logits[is_new]
     leading = np.unique(new)[::-1][: int(MOST_NEW_PENALTY / NEW_AHEAD_PENALTY) + 3]

@@ -66,12 +66,15 @@ class Adjustments(NamedTuple):
     crowding: Floats
     new_handicap: float
     likeness_feature: int
-    """Which feature says how like the visitor's latest entry a new one is."""
+    """Which feature says how like the visitor's entries a new one is, the latest above all."""
 
 
+LIKENESS_BONUS = 5.0
+LIKENESS_POWER = 4
+"""In a first look, a new entry gains the bonus times this power of its likeness."""
 COPY_LIKENESS = 0.9
 COPY_BONUS = 100.0
-"""In a first look, a new entry gains this for each unit of likeness above ``COPY_LIKENESS``."""
+"""There it also gains this for each unit of likeness above ``COPY_LIKENESS``."""
 NEW_AHEAD_PENALTY = 0.25
 MOST_NEW_PENALTY = 2.5
 
@@ -97,8 +100,9 @@ def offsets_of(
 ) -> tuple[Longs, Rows, Doubles]:
     """The positive ones, as the fields of ``ScoreOffsets``."""
     originals, handicaps, crowding, new_handicap, likeness_feature = adjustments
-    new_gain = max(-new_handicap, 0.0)
-    unsold_loss = max(new_handicap, 0.0)
+    if is_first_look:
+        # Its gain goes by likeness instead, or it would stand on unrelated pages.
+        new_handicap = max(new_handicap, 0.0)
     counts, all_rows, features = candidates
     spans = np.empty((len(counts), 2), np.int64)
     offset_rows = np.empty(counts.sum(), np.int32)
@@ -111,18 +115,16 @@ def offsets_of(
         new_slots = np.flatnonzero(features[q, FIRST_OF_ENTRY + IS_NEW, :count])
         for slot in new_slots:
             is_unsold = not features[q, FIRST_OF_ENTRY + IS_YOUNG, slot]
-            likeness = min(features[q, likeness_feature, slot], 1.0)
-            is_on_trial = likeness > 0 if is_first_look else is_unsold
-            if is_on_trial:
-                own[slot] += new_gain
             if is_unsold:
-                own[slot] -= unsold_loss
+                own[slot] -= new_handicap
             original = find_row(rows, 0, count, originals[rows[slot]])
             if original >= 0 and not features[q, FIRST_OF_PURCHASE, original]:
                 own[slot] = max(own[slot], logits[q, original] - handicaps[rows[slot]])
                 if is_unsold:
                     own[slot] = min(own[slot], logits[q, original] - LEAST_HANDICAP)
             if is_first_look:
+                likeness = min(features[q, likeness_feature, slot], 1.0)
+                own[slot] += LIKENESS_BONUS * likeness**LIKENESS_POWER
                 own[slot] += COPY_BONUS * max(likeness - COPY_LIKENESS, 0)
         _spread_out(own, new_slots)
         for at, row in enumerate(rows[:count]):
