@@ -24,6 +24,15 @@ def usual_trade(n_users, first_day=-365, last_day=0):
     ]
 
 
+def trained_and_added_to(folder, new_item):
+    store = Store(folder.with_name("models"))
+    train_and_publish(folder, store.root, quiet=True)
+    writer = Writer(store)
+    writer.add(items=[new_item])
+    writer.log.close()
+    return Engine.open(store.root)
+
+
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     lines = usual_trade(500)
@@ -32,12 +41,7 @@ def shop(tmp_path_factory):
     lines += [Line(f"{c}{n}", f"yoga-{c}", -1 - n) for c in COLOURS for n in range(2)]
 
     folder = write_lines(tmp_path_factory.mktemp("launches") / "shop", lines, titles)
-    store = Store(folder.with_name("models"))
-    train_and_publish(folder, store.root, quiet=True)
-    writer = Writer(store)
-    writer.add(items=[{"id": "yoga-orange", "title": "yoga mat orange"}])
-    writer.log.close()
-    return Engine.open(store.root)
+    return trained_and_added_to(folder, {"id": "yoga-orange", "title": "yoga mat orange"})
 
 
 @pytest.mark.parametrize("unsold", ["yoga-pink", "yoga-orange"], ids=["a row", "added"])
@@ -66,12 +70,7 @@ def tote_shop(tmp_path_factory, request):
     titles |= {f"unsold{n}": f"unsold{n}" for n in range(request.param)}
 
     folder = write_lines(tmp_path_factory.mktemp("totes") / "shop", lines, titles)
-    store = Store(folder.with_name("models"))
-    train_and_publish(folder, store.root, quiet=True)
-    writer = Writer(store)
-    writer.add(items=[{"id": "blue", "title": "tote0 canvas0 bag blue"}])
-    writer.log.close()
-    return Engine.open(store.root)
+    return trained_and_added_to(folder, {"id": "blue", "title": "tote0 canvas0 bag blue"})
 
 
 @pytest.mark.parametrize(("colour", "original"), [("blue", "bag0"), ("green", "bag1")])
